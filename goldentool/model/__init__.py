@@ -1,0 +1,1 @@
+"""What a golden, a rule, a finding and a report are. No I/O."""

@@ -1,0 +1,91 @@
+"""The figures behind the verdict on one metric."""
+
+from dataclasses import dataclass
+
+from goldentool.model.rule import Direction
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: str
+    passed: bool
+    failed_points: int = 0
+    total_points: int = 1
+    allowed_points: int = 0
+    counts: bool = True
+    """Whether it counts toward the verdict when the metric is gated."""
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """A golden and a run value side by side: one step, or a summary such as a median."""
+
+    what: str
+    golden: float | None = None
+    run: float | None = None
+    change: float | None = None
+    step: int | None = None
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Points to plot. A long curve is thinned, but keeps every failing point."""
+
+    steps: tuple[int, ...]
+    golden: tuple[float | None, ...]
+    run: tuple[float | None, ...]
+    failing: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    name: str
+    gated: bool = False
+    max_deviation: float | None = None
+    median_failing_deviation: float | None = None
+    change: float | None = None
+    checks: tuple[Check, ...] = ()
+    differs: bool = False
+    tolerance: float | None = None
+    upper_tolerance: float | None = None
+    absolute_tolerance: float | None = None
+    better: Direction = "neither"
+    unit: str = ""
+    golden_level: float | None = None
+    run_level: float | None = None
+    first_diverging_step: int | None = None
+    worst: Example | None = None
+    compared: Example | None = None
+    """The two summaries, where CI compares a median, mean or peak instead of points."""
+    window: tuple[int, int] | None = None
+    upstream_mean_relative_difference: float | None = None
+    """`mean((old - new) / old)`. Its sign is the opposite of `change`."""
+    trend: tuple[float | None, ...] = ()
+    """Signed deviations from the first step to the last, in a few buckets."""
+    curve: Curve | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks if check.counts)
+
+    @property
+    def fails_test(self) -> bool:
+        """A `present` check exists only where CI wants the metric, gated or not."""
+        return not self.passed and (self.gated or any(c.kind == "present" for c in self.checks))
+
+    @property
+    def within_tolerance(self) -> bool:
+        return all(check.passed for check in self.checks if check.kind != "exact")
+
+    @property
+    def worsening(self) -> float:
+        sign = {"lower": 1, "higher": -1, "neither": 0}[self.better]
+        return sign * (self.change or 0.0)
+
+    @property
+    def level_moved(self) -> bool:
+        if self.golden_level is None or self.run_level is None or self.tolerance is None:
+            return False
+        room = self.tolerance * abs(self.golden_level) + (self.absolute_tolerance or 0.0)
+        return abs(self.run_level - self.golden_level) > room

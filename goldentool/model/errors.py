@@ -1,0 +1,47 @@
+"""The errors that goldentool expects."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class GoldentoolError(Exception):
+    """Bad usage or unusable input. The message names the cause and the way out."""
+
+
+class FormatError(GoldentoolError):
+    """A file that cannot be read as a golden. Workflows turn it into a finding."""
+
+    def __init__(self, message: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+        self.column = column
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choices nearest to a mistyped word."""
+    import difflib
+
+    names = sorted(set(choices))
+    by_spelling = {name.lower(): name for name in names}
+    by_spelling |= {name.rpartition("/")[2].lower(): name for name in names}
+    word = word.lower().strip("*")
+    close = difflib.get_close_matches(word, by_spelling, n=6)
+    close += [spelling for spelling in by_spelling if word and word in spelling]
+    nearest = list(dict.fromkeys(by_spelling[spelling] for spelling in close))[:3]
+    if nearest:
+        return f"Did you mean {' or '.join(nearest)}?"
+    if not names:
+        return "There is none to choose from."
+    return f"Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Explain a failed import of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise GoldentoolError(
+            f"{purpose} needs the `{extra}` extra ({error}). "
+            f"In a clone of goldentool, run: pip install '.[{extra}]'"
+        ) from error

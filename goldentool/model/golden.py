@@ -1,0 +1,116 @@
+"""The values of a golden or a run, whatever file they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Steps = NDArray[np.int64]
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+FormatName = Literal["series", "inference", "bridge", "serving", "table"]
+
+# CI counts a placeholder string, and a step that a run lacks, as +infinity.
+PLACEHOLDER = float("inf")
+STEP_FORMATS = ("series", "bridge", "table")
+
+
+@dataclass(frozen=True)
+class Header:
+    start: int
+    end: int
+    interval: int
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One metric by ascending step. A metric without steps is a single `scalar` point."""
+
+    steps: Steps
+    values: Values
+    full_precision: bool = False
+    header: Header | None = None
+    scalar: bool = False
+
+    @classmethod
+    def of(cls, points: Mapping[int, float], *, full_precision: bool = False) -> Series:
+        steps = sorted(points)
+        values = np.array([points[step] for step in steps], dtype=np.float64)
+        return cls(np.array(steps, dtype=np.int64), values, full_precision)
+
+    @classmethod
+    def single(cls, value: float) -> Series:
+        return replace(cls.of({0: value}), scalar=True)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @cached_property
+    def finite(self) -> Mask:
+        return np.isfinite(self.values)
+
+    @property
+    def last_step(self) -> int:
+        return int(self.steps[-1])
+
+    @property
+    def interval(self) -> int | None:
+        """The gcd of the gaps, leaving out step 1, which every grid includes."""
+        gaps = np.diff(self.steps[1:] if len(self) and self.steps[0] == 1 else self.steps)
+        return int(np.gcd.reduce(gaps)) if len(gaps) else None
+
+    def where(self, keep: Mask) -> Series:
+        return replace(self, steps=self.steps[keep], values=self.values[keep])
+
+    def at(self, steps: Steps, missing: float = PLACEHOLDER) -> Values:
+        """The values at the given step numbers."""
+        if steps is self.steps or np.array_equal(steps, self.steps):
+            return self.values
+        if not len(self):
+            return np.full(len(steps), missing)
+        index = np.minimum(np.searchsorted(self.steps, steps), len(self) - 1)
+        return np.where(self.steps[index] == steps, self.values[index], missing)
+
+    def same_as(self, other: Series) -> bool:
+        return (
+            self.full_precision == other.full_precision
+            and np.array_equal(self.steps, other.steps)
+            and np.array_equal(self.values, other.values, equal_nan=True)
+        )
+
+
+NO_POINTS = Series.of({})
+
+
+@dataclass(frozen=True, eq=False)
+class Golden:
+    format: FormatName
+    metrics: Mapping[str, Series] = field(default_factory=dict)
+    requests: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Inference outputs by request id."""
+    gpus: Mapping[str, Golden] = field(default_factory=dict)
+    """The subtrees of a file that serves several GPUs."""
+    legacy: bool = False
+    approximate: bool = False
+    """Read from a console log, which has few digits and skips steps."""
+    exact_by_default: bool = False
+    """The format's own CI compares for equality."""
+
+    @property
+    def is_empty(self) -> bool:
+        has_points = any(len(series) for series in self.metrics.values())
+        return not (has_points or self.requests) and all(g.is_empty for g in self.gpus.values())
+
+    @property
+    def longest(self) -> Series:
+        """The stepped metric that reaches furthest."""
+        stepped = [s for s in self.metrics.values() if len(s) and not s.scalar]
+        return max(stepped, key=lambda s: (s.last_step, len(s)), default=NO_POINTS)
+
+    def for_gpu(self, gpu: str | None) -> Golden | None:
+        return self.gpus.get(gpu or "") if self.gpus else self

@@ -1,0 +1,190 @@
+"""What every command returns. `schemas/report.schema.json` describes its JSON form."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from goldentool.model.comparison import MetricResult
+from goldentool.model.finding import Finding, by_severity
+from goldentool.model.identity import Identity
+
+Status = Literal["pass", "fail", "new", "skipped", "error"]
+Change = Literal["added", "deleted", "renamed", "layout", "timing", "values"]
+Action = Literal["updated", "refused", "left", "unchanged"]
+Coverage = Literal["used", "missing", "quarantined", "release", "resume-copy", "unreferenced"]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: str
+    conclusion: str
+    evidence: str
+    next_step: str
+    refresh: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a run came from."""
+
+    run: str
+    url: str | None = None
+    pipeline: str | None = None
+    job: str | None = None
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Repeat:
+    run: str
+    status: Status
+
+
+@dataclass(frozen=True)
+class ConfigChange:
+    key: str
+    old: str | None = None
+    new: str | None = None
+
+
+@dataclass(frozen=True)
+class Level:
+    metric: str
+    level: float | None = None
+    change: float | None = None
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Refresh:
+    commit: str
+    date: str
+    reason: str
+    path: str
+    levels: tuple[Level, ...] = ()
+
+
+@dataclass(frozen=True)
+class Noise:
+    metric: str
+    gated: bool
+    failed_pairs: int
+    total_pairs: int
+    level: float | None = None
+    spread: float | None = None
+    unit: str = ""
+    settles_at: int | None = None
+    window: tuple[int, int] | None = None
+    tolerance: float | None = None
+    exact: bool | None = None
+    """`window`, `tolerance` and `exact` are proposals, set where today's rule does not hold."""
+
+
+@dataclass(frozen=True)
+class Result:
+    golden: str
+    test: str = ""
+    gpu: str | None = None
+    env: str | None = None
+    status: Status = "pass"
+    metrics: tuple[MetricResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    platform: str | None = None
+    dtype: str | None = None
+    resumed: bool = False
+    format: str | None = None
+    run: str | None = None
+    source: Source | None = None
+    repeats: tuple[Repeat, ...] = ()
+    resume_status: Status | None = None
+    diagnosis: Diagnosis | None = None
+    action: Action | None = None
+    change: Change | None = None
+    renamed_from: str | None = None
+    config_changes: tuple[ConfigChange, ...] = ()
+    coverage: Coverage | None = None
+    last_changed: str | None = None
+    history: tuple[Refresh, ...] = ()
+    noise: tuple[Noise, ...] = ()
+
+    @classmethod
+    def of(cls, golden: str, identity: Identity, status: Status = "pass") -> "Result":
+        return cls(golden, status=status, **vars(identity))
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.test, self.gpu, self.env, self.platform, self.dtype, self.resumed)
+
+    @property
+    def blocked(self) -> bool:
+        return any(finding.blocks for finding in self.findings)
+
+    @property
+    def red(self) -> bool:
+        """It turns `diff` red."""
+        failing = self.status in ("fail", "error") and not self.has("known-issue")
+        return failing or self.has("known-issue-healed")
+
+    @property
+    def concerns(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity != "note")
+
+    def has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+    def with_findings(self, *findings: Finding) -> "Result":
+        return replace(self, findings=by_severity((*self.findings, *findings)))
+
+
+@dataclass(frozen=True)
+class Group:
+    """Tests that fail the same way."""
+
+    kind: str
+    conclusion: str
+    next_step: str
+    goldens: tuple[str, ...]
+    by_gpu: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Commit:
+    message: str
+    goldens: tuple[str, ...]
+    sha: str | None = None
+    """Absent after a dry run or `--no-commit`."""
+
+
+@dataclass(frozen=True)
+class AbsentJob:
+    job: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    version: int = 1
+    command: str = "diff"
+    exit_code: int = 0
+    results: tuple[Result, ...] = ()
+    groups: tuple[Group, ...] = ()
+    not_in_run: tuple[str, ...] = ()
+    absent_jobs: tuple[AbsentJob, ...] = ()
+    sources: tuple[Source, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    written: bool = False
+    branch: str | None = None
+    request_url: str | None = None
+    base: str | None = None
+    head: str | None = None
+    proposed_config: str | None = None
+    notices: tuple[str, ...] = ()
+    next_command: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    def findings(self) -> Iterator[Finding]:
+        for result in self.results:
+            yield from result.findings

@@ -1,0 +1,72 @@
+"""How a metric is judged, and what a test's own config says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Method = Literal["points", "each", "window", "median", "mean", "peak", "convergence"]
+Direction = Literal["lower", "higher", "neither"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: Method = "points"
+    tolerance: float = 0.05
+    upper_tolerance: float | None = None
+    """Replaces `tolerance` for a summary that lies above the golden's."""
+    upper_exclusive: bool = False
+    absolute_tolerance: float = 0.0
+    zero_below: float = 0.0
+    """A golden smaller than this only wants a run that is no larger than this."""
+    direction: Direction = "neither"
+    """Which way is better."""
+    one_sided: bool = False
+    """A move in the better direction passes, however large."""
+    window: tuple[int, int] | None = None
+    skip: int = 0
+    skip_fraction: float = 0.0
+    has_exact: bool = False
+    exact: bool = False
+    """The exact check counts toward the verdict."""
+    gated: bool = False
+    required: bool = False
+    """The run must have the metric even when it is not gated."""
+    unit: str = ""
+
+    @property
+    def is_memory(self) -> bool:
+        return self.unit in ("bytes", "GB")
+
+    @property
+    def is_timing(self) -> bool:
+        return self.unit in ("s", "ms", "TFLOP/s/GPU", "tok/s")
+
+    def worsening(self, change: float) -> float:
+        """The change, signed so that positive is worse. Zero when no way is better."""
+        return {"lower": change, "higher": -change, "neither": 0.0}[self.direction]
+
+
+@dataclass(frozen=True)
+class CaseConfig:
+    """What matters in a test's `model_config.yaml`."""
+
+    present: bool = False
+    mode: str = "pretraining"
+    metrics: tuple[str, ...] | None = None
+    deterministic: bool = True
+    skipped: bool = False
+    release: bool = False
+    last_step: int | None = None
+    throughput_start: int = 1
+    tolerance: float = 0.10
+    upper_tolerance: float = 0.20
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The whole file, for showing what a change did to it."""
+
+
+@dataclass(frozen=True)
+class RuleOverride:
+    """One `[[rules]]` entry, already known to apply to the test."""
+
+    metric: tuple[str, ...]
+    settings: Mapping[str, Any]
