@@ -1,0 +1,148 @@
+"""Where things stand in JSON text: for line numbers, and for edits that keep the layout."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Place = tuple[str | int, ...]
+
+_SEPARATORS = re.compile(r"[ \t\r\n,:]*")
+_INDENT = re.compile(r"\n([ \t]*)\S")
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True)
+class Span:
+    key: str | int
+    key_start: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    indent: str | None
+    newline: str = "\n"
+    compact: bool = False
+
+    @classmethod
+    def of(cls, text: str) -> "Layout":
+        indent = _INDENT.search(text.strip())
+        newline = "\r\n" if "\r\n" in text else "\n"
+        return cls(indent[1] if indent else None, newline, '": ' not in text and '":' in text)
+
+    @property
+    def comma(self) -> str:
+        return "," if self.compact or self.indent is not None else ", "
+
+    def dump(self, value: Any, depth: int = 0) -> str:
+        separators = (self.comma, ":" if self.compact else ": ")
+        text = json.dumps(value, indent=self.indent, separators=separators)
+        return text.replace("\n", self.newline + (self.indent or "") * depth)
+
+
+def pointer(place: Place) -> str:
+    return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in place)
+
+
+def line_of(text: str, place: Place) -> int:
+    """The line of a place, or of the nearest enclosing one that exists."""
+    return text.count("\n", 0, _walk(text, place)[-1].key_start) + 1
+
+
+def line_of_keys(text: str, place: Place) -> int:
+    """`line_of` by search alone, for text in which no string value looks like a key."""
+    position = 0
+    for key in place:
+        position = text.find(f'"{key}":', position)
+        if position < 0:
+            return line_of(text, place)
+    return text.count("\n", 0, position) + 1
+
+
+def put(text: str, place: Place, value: Any) -> str:
+    return put_all(text, {place: value})
+
+
+def put_all(text: str, edits: Mapping[Place, Any]) -> str:
+    """Set or add values. Every other byte stays, and the values take the file's layout."""
+    whole = _walk(text, ())[0]
+    return text[: whole.start] + _edited(text, whole, edits, Layout.of(text), 0) + text[whole.end :]
+
+
+def remove(text: str, place: Place) -> str:
+    """Take one member out of an object, with its comma."""
+    parent = _walk(text, place[:-1])[-1]
+    siblings = list(_children(text, parent.start))
+    for index, span in enumerate(siblings):
+        if span.key != place[-1]:
+            continue
+        if index:
+            return text[: siblings[index - 1].end] + text[span.end :]
+        end = siblings[1].key_start if len(siblings) > 1 else span.end
+        return text[: span.key_start] + text[end:]
+    return text
+
+
+def _edited(text: str, span: Span, edits: Mapping[Place, Any], layout: Layout, depth: int) -> str:
+    if () in edits:
+        return layout.dump(edits[()], depth)
+    by_key: dict[str | int, dict[Place, Any]] = {}
+    for place, value in edits.items():
+        by_key.setdefault(place[0], {})[place[1:]] = value
+    children = {child.key: child for child in _children(text, span.start)}
+    added = {key: _nested(below) for key, below in by_key.items() if key not in children}
+    if not children:
+        return layout.dump(added, depth)
+    pieces, position = [], span.start
+    for child in sorted(children.values(), key=lambda child: child.start):
+        if child.key in by_key:
+            edited = _edited(text, child, by_key[child.key], layout, depth + 1)
+            pieces += [text[position : child.start], edited]
+        else:
+            pieces.append(text[position : child.end])
+        position = child.end
+    if added:
+        pieces += [layout.comma, layout.dump(added, depth)[1:-1].rstrip()]
+    return "".join(pieces) + text[position : span.end]
+
+
+def _nested(edits: Mapping[Place, Any]) -> Any:
+    if () in edits:
+        return edits[()]
+    keys = dict.fromkeys(place[0] for place in edits)
+    return {key: _nested({p[1:]: v for p, v in edits.items() if p[0] == key}) for key in keys}
+
+
+def _skip(text: str, position: int) -> int:
+    match = _SEPARATORS.match(text, position)
+    return match.end() if match else position
+
+
+def _walk(text: str, place: Place) -> list[Span]:
+    start = _skip(text, 0)
+    trail = [Span("", start, start, len(text.rstrip()))]
+    for key in place:
+        # The last of a duplicated key is the one that readers keep.
+        matches = [span for span in _children(text, trail[-1].start) if span.key == key]
+        if not matches:
+            break
+        trail.append(matches[-1])
+    return trail
+
+
+def _children(text: str, start: int) -> Iterator[Span]:
+    if text[start] not in "{[":
+        return
+    position, index = _skip(text, start + 1), 0
+    while text[position] not in "}]":
+        key: str | int = index
+        key_start = position
+        if text[start] == "{":
+            key, position = _DECODER.raw_decode(text, position)
+            position = _skip(text, position)
+        end = _DECODER.raw_decode(text, position)[1]
+        yield Span(key, key_start, position, end)
+        position, index = _skip(text, end), index + 1
