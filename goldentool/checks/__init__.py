@@ -1,0 +1,1 @@
+"""CI's rules, the guard and the diagnosis, as pure functions."""

@@ -1,0 +1,96 @@
+"""The few statistics that every check shares."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from goldentool.model.golden import Mask, Series, Steps, Values
+from goldentool.model.rule import Rule
+
+DECIMALS = 5
+
+
+def median(values: Values) -> float:
+    """`numpy.median` without its overhead, which dominates on short series."""
+    ordered = np.sort(values)
+    if not len(ordered) or math.isnan(ordered[-1]):
+        return math.nan
+    middle = len(ordered) // 2
+    if len(ordered) % 2:
+        return float(ordered[middle])
+    return (float(ordered[middle - 1]) + float(ordered[middle])) / 2
+
+
+def rounded(values: Values) -> Values:
+    """What Python's `round(value, 5)` gives, which `numpy.round` alone misses near a tie."""
+    with np.errstate(all="ignore"):
+        scaled = values * 10.0**DECIMALS
+        whole = np.rint(scaled)
+        result: Values = whole / 10.0**DECIMALS
+        changed = result != values
+        if changed.any():
+            doubtful = changed & ((np.abs(scaled - whole) > 0.499) | (np.abs(values) > 1e7))
+            result[doubtful] = [round(value, DECIMALS) for value in values[doubtful].tolist()]
+    return result
+
+
+def close(golden: Values, run: Values, rule: Rule) -> Mask:
+    """`numpy.isclose(run, golden, ...)`: the tolerance scales with the golden."""
+    with np.errstate(all="ignore"):
+        room = rule.absolute_tolerance + rule.tolerance * np.abs(golden)
+        near: Mask = ((np.abs(run - golden) <= room) & np.isfinite(golden)) | (run == golden)
+    if rule.zero_below:
+        near = np.where(np.abs(golden) < rule.zero_below, np.abs(run) <= rule.zero_below, near)
+    if rule.one_sided and rule.direction != "neither":
+        better = run < golden if rule.direction == "lower" else run > golden
+        near |= better & np.isfinite(run) & np.isfinite(golden)
+    return near
+
+
+def deviations(golden: Values, run: Values) -> Values:
+    """Signed, as fractions of the golden. Not finite where they cannot be measured."""
+    with np.errstate(all="ignore"):
+        return np.where((run == golden) & np.isfinite(golden), 0.0, (run - golden) / np.abs(golden))
+
+
+def relative_change(old: float | None, new: float | None) -> float | None:
+    if old is None or new is None or not (math.isfinite(old) and math.isfinite(new)):
+        return None
+    if old == new:
+        return 0.0
+    return finite((new - old) / abs(old)) if old else None
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The steps at which two series both have a finite value."""
+
+    steps: Steps
+    golden: Values
+    run: Values
+
+    @classmethod
+    def of(cls, golden: Series, run: Series) -> "Shared":
+        fresh = run.at(golden.steps)
+        both = golden.finite & np.isfinite(fresh)
+        if both.all():
+            return cls(golden.steps, golden.values, fresh)
+        return cls(golden.steps[both], golden.values[both], fresh[both])
+
+    def levels(self, rule: Rule) -> tuple[float | None, float | None]:
+        return level(self.golden, rule), level(self.run, rule)
+
+    def change(self, rule: Rule) -> float | None:
+        return relative_change(*self.levels(rule))
+
+
+def level(values: Values, rule: Rule) -> float | None:
+    """For memory the maximum, else the median of the later half."""
+    if not len(values):
+        return None
+    return finite(values.max() if rule.is_memory else median(values[len(values) // 2 :]))

@@ -1,0 +1,53 @@
+"""A level that worsens past its tolerance in refreshes that each stay within it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from goldentool.checks.arithmetic import Shared
+from goldentool.checks.rules import Rulebook
+from goldentool.model import units
+from goldentool.model.finding import Finding, finding
+from goldentool.model.golden import NO_POINTS, Golden
+from goldentool.model.words import quote
+
+
+@dataclass(frozen=True)
+class Version:
+    commit: str
+    date: str
+    golden: Golden
+
+
+def creep(
+    current: Golden, earlier: Iterable[Version], rules: Rulebook, names: Iterable[str]
+) -> Iterator[Finding]:
+    """Walk back from the newest earlier version, reading no more of them than needed."""
+    newer = {name: current.metrics[name] for name in names if rules[name].direction != "neither"}
+    refreshes = dict.fromkeys(newer, 0)
+    worst: dict[str, tuple[float, Finding]] = {}
+    for version in earlier if newer else ():
+        for name in list(newer):
+            rule, older = rules[name], version.golden.metrics.get(name, NO_POINTS)
+            step = Shared.of(older, newer[name]).change(rule)
+            if step is None or abs(step) > rule.tolerance:
+                del newer[name]  # A move that was in plain sight starts a new baseline.
+                continue
+            newer[name] = older
+            refreshes[name] += step != 0
+            shared = Shared.of(older, current.metrics[name])
+            change = shared.change(rule) or 0.0
+            if (
+                refreshes[name] < 2
+                or rule.worsening(change) <= worst.get(name, (rule.tolerance,))[0]
+            ):
+                continue
+            moved = units.movement(*shared.levels(rule), change, rule.unit)
+            message = (
+                f"{quote(name)} crept from {moved} "
+                f"since {version.commit[:10]} ({version.date}), over {refreshes[name]} refreshes "
+                f"of under {units.tolerance(rule.tolerance)} each. See `goldentool history`."
+            )
+            worst[name] = rule.worsening(change), finding("creep", message, name)
+        if not newer:
+            break
+    yield from (item for _, item in worst.values())

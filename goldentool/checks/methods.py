@@ -1,0 +1,151 @@
+"""The ways in which the users' CI compares one metric."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from goldentool.checks import convergence
+from goldentool.checks.arithmetic import close, finite, median, relative_change, rounded
+from goldentool.model.comparison import Check, Example
+from goldentool.model.golden import Mask, Series, Steps, Values
+from goldentool.model.rule import Method, Rule
+
+_SHORT_RUN = 25
+_SHORT_WINDOW = (5, 20)
+_WINDOW = (30, 45)
+_FALLBACK_POINTS = 4
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The checks of one metric, and the points that they judged."""
+
+    checks: tuple[Check, ...]
+    steps: Steps
+    golden: Values
+    run: Values
+    failing: Mask
+    unequal: Mask | None = None
+    compared: Example | None = None
+    window: tuple[int, int] | None = None
+
+
+def measure(golden: Series, run: Series, rule: Rule) -> Measurement:
+    if rule.window is not None and not golden.scalar:
+        first, last = rule.window
+        inside = (golden.steps >= first) & (golden.steps <= last)
+        golden = golden if rule.method == "window" else golden.where(inside)
+    with np.errstate(all="ignore"):
+        return _METHODS[rule.method](golden, run, rule)
+
+
+def timing_window(golden: Series, rule: Rule) -> Series:
+    """The golden's points that CI takes the median of."""
+    usable = golden.where(golden.finite)
+    if not len(usable):
+        return usable
+    first, last = rule.window or (_SHORT_WINDOW if usable.last_step <= _SHORT_RUN else _WINDOW)
+    inside = (usable.steps >= first) & (usable.steps <= last)
+    if not inside.any():
+        later = usable.steps >= first
+        inside = later & (np.cumsum(later) <= _FALLBACK_POINTS)
+    return usable.where(inside)
+
+
+def _pointwise(golden: Series, run: Series, rule: Rule) -> Measurement:
+    raw = run.at(golden.steps)
+    expected, actual, total = golden.values, raw, len(golden)
+    allowed = 0
+    if rule.method == "points":
+        expected = rounded(expected)
+        actual = rounded(raw)
+        allowed = min(max(total // 100, 1), 50) if total > 1 else 0
+    failing = ~close(expected, actual, rule)
+    failed = int(np.count_nonzero(failing))
+    # As CI computes it: for some sizes, rounding makes exactly `allowed` failures fail.
+    passed = total > 0 and (total - failed) / total >= 1 - allowed / total
+    checks = [Check("approximate", passed, failed, total, allowed)]
+    unequal = None
+    if rule.has_exact or rule.exact:
+        unequal = golden.values != raw if golden.full_precision else expected != actual
+        different = int(np.count_nonzero(unequal))
+        checks.insert(
+            0, Check("exact", total > 0 and not different, different, total, 0, rule.exact)
+        )
+    return Measurement(tuple(checks), golden.steps, expected, actual, failing, unequal)
+
+
+def _window(golden: Series, run: Series, rule: Rule) -> Measurement:
+    points = timing_window(golden, rule)
+    expected, actual = rounded(points.values), rounded(run.at(points.steps))
+    pair = np.array([median(expected)]), np.array([median(actual)])
+    return _summarised("median", points, pair, bool(close(*pair, rule)[0]))
+
+
+def _summary(golden: Series, run: Series, rule: Rule) -> Measurement:
+    skip = max(rule.skip, int(len(golden) * rule.skip_fraction)) if rule.window is None else 0
+    points = golden.where(np.arange(len(golden)) >= (skip if len(golden) > 1 else 0))
+    if rule.method == "mean" or rule.window is not None:
+        actual = run.at(points.steps)
+    else:
+        # CI takes these by position in the run, however long it is.
+        actual = run.values[skip if len(run) > 1 else 0 :]
+    statistics: dict[Method, Callable[[Values], float]] = {
+        "median": median,
+        "mean": np.mean,
+        "peak": np.max,
+    }
+    old, new = (
+        float(statistics[rule.method](values)) if len(values) else math.nan
+        for values in (points.values, actual)
+    )
+    what = "value" if golden.scalar else rule.method
+    return _summarised(what, points, (np.array([old]), np.array([new])), _in_bounds(old, new, rule))
+
+
+def _in_bounds(old: float, new: float, rule: Rule) -> bool:
+    if not (math.isfinite(old) and math.isfinite(new)):
+        return False
+    if new == old or (rule.one_sided and rule.worsening(new - old) < 0):
+        return True
+    upper = rule.tolerance if rule.upper_tolerance is None else rule.upper_tolerance
+    sign = math.copysign(1, old)
+    lowest = old * (1 - sign * rule.tolerance) - rule.absolute_tolerance
+    highest = old * (1 + sign * upper) + rule.absolute_tolerance
+    return lowest <= new and (new < highest if rule.upper_exclusive else new <= highest)
+
+
+def _summarised(
+    what: str, points: Series, pair: tuple[Values, Values], passed: bool
+) -> Measurement:
+    old, new = finite(pair[0][0]), finite(pair[1][0])
+    spanned = len(points) and not points.scalar
+    return Measurement(
+        (Check("approximate", passed, int(not passed)),),
+        points.steps[:1],
+        *pair,
+        np.array([not passed]),
+        compared=Example(what, old, new, relative_change(old, new)),
+        window=(int(points.steps[0]), points.last_step) if spanned else None,
+    )
+
+
+def _convergence(golden: Series, run: Series, rule: Rule) -> Measurement:
+    points = golden.where(np.arange(len(golden)) >= int(len(golden) * rule.skip_fraction))
+    actual = run.at(points.steps)
+    checks, failing = convergence.judge(points.values, actual, rule)
+    window = (int(points.steps[0]), points.last_step) if len(points) else None
+    return Measurement(checks, points.steps, points.values, actual, failing, window=window)
+
+
+_METHODS: dict[Method, Callable[[Series, Series, Rule], Measurement]] = {
+    "points": _pointwise,
+    "each": _pointwise,
+    "window": _window,
+    "median": _summary,
+    "mean": _summary,
+    "peak": _summary,
+    "convergence": _convergence,
+}

@@ -1,0 +1,157 @@
+"""Compare what each inference request generated."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from goldentool.checks.arithmetic import close
+from goldentool.checks.rules import OUTPUTS, Rulebook
+from goldentool.formats.schema import number
+from goldentool.model.comparison import Check, MetricResult
+from goldentool.model.golden import Golden
+from goldentool.model.rule import Rule
+from goldentool.model.words import count, quote, quoted
+
+Request = Mapping[str, Any]
+REQUESTS = "requests"
+_CONTEXT = 24
+
+
+def compare_output(name: str, golden: Golden, run: Golden, rule: Rule) -> MetricResult:
+    """One point for each request that has this output."""
+    pairs = {
+        request: (outputs, run.requests[request])
+        for request, outputs in golden.requests.items()
+        if outputs.get(name) is not None and request in run.requests
+    }
+    problems = []
+    for request, (old, new) in pairs.items():
+        lacks = new.get(name) is None
+        if problem := "the run lacks it" if lacks else _DIFFERENCES[name](old, new, rule):
+            problems.append(f"request {quote(request)}: {problem}")
+    check = Check(
+        "approximate" if name == "logprobs" else "exact",
+        not problems,
+        len(problems),
+        len(pairs),
+        detail=problems[0] if problems else None,
+    )
+    return MetricResult(
+        name,
+        rule.gated,
+        checks=(check,),
+        differs=any(old[name] != new.get(name) for old, new in pairs.values()),
+        absolute_tolerance=rule.absolute_tolerance or None,
+    )
+
+
+def compare_requests(golden: Golden, run: Golden, rules: Rulebook) -> MetricResult | None:
+    """The failure of the request ids themselves, if there is one."""
+    missing = [request for request in golden.requests if request not in run.requests]
+    extra = [request for request in run.requests if request not in golden.requests]
+    unjudged = unjudged_requests(golden, rules)
+    problems = [
+        f"{wording} {quoted(requests)}"
+        for wording, requests in (
+            ("the run lacks request", missing),
+            ("the golden lacks request", extra),
+            ("no gated metric applies to request", unjudged),
+        )
+        if requests
+    ]
+    if not problems:
+        return None
+    failed, total = len({*missing, *extra, *unjudged}), len(golden.requests) + len(extra)
+    check = Check("exact", False, failed, total, detail="; ".join(problems))
+    return MetricResult(REQUESTS, True, checks=(check,), differs=bool(missing or extra))
+
+
+def unjudged_requests(golden: Golden, rules: Rulebook) -> list[str]:
+    gated = [name for name in OUTPUTS if rules[name].gated]
+    return [
+        request
+        for request, outputs in golden.requests.items()
+        if all(outputs.get(name) is None for name in gated)
+    ]
+
+
+def _tokens(old: Request, new: Request, _: Rule) -> str | None:
+    before, after = old["generated_tokens"], new["generated_tokens"]
+    if before == after:
+        return None
+    index = _first_difference(before, after)
+    if index == min(len(before), len(after)):
+        problem = f"it ends after {count(len(after), 'token')}, the golden after {len(before):,}"
+    else:
+        problem = f"token {index} is {after[index]}, the golden has {before[index]}"
+    texts = old.get("generated_text"), new.get("generated_text")
+    if texts[0] and texts[1] and texts[0] != texts[1]:
+        problem += f"; {_around_difference(texts[0], texts[1])}"
+    return problem
+
+
+def _text(old: Request, new: Request, _: Rule) -> str | None:
+    before, after = old["generated_text"], new["generated_text"]
+    shorter = min(len(before), len(after))
+    if not shorter:
+        return "one of the texts is empty"
+    return None if before[:shorter] == after[:shorter] else _around_difference(before, after)
+
+
+def _first_difference(before: Sequence[object], after: Sequence[object]) -> int:
+    shorter = min(len(before), len(after))
+    return next((index for index in range(shorter) if before[index] != after[index]), shorter)
+
+
+def _around_difference(before: str, after: str) -> str:
+    index = _first_difference(before, after)
+    around = slice(max(index - _CONTEXT, 0), index + _CONTEXT)
+    return f"the run says {quote(after[around])}, the golden {quote(before[around])}"
+
+
+def _logprobs(old: Request, new: Request, rule: Rule) -> str | None:
+    before, after = (np.array([number(v) for v in r["logprobs"]]) for r in (old, new))
+    if len(before) != len(after):
+        return f"it has {count(len(after), 'logprob')}, the golden {len(before):,}"
+    far = np.flatnonzero(~close(before, after, rule))
+    if not len(far):
+        return None
+    return (
+        f"{len(far):,} of {len(before):,} differ; logprob {far[0]} is {after[far[0]]:.6g}, "
+        f"the golden has {before[far[0]]:.6g}"
+    )
+
+
+def _routing(old: Request, new: Request, _: Rule) -> str | None:
+    before, after = _rows_by_token(old), _rows_by_token(new)
+    if "routing_indices_token_indices" not in old and len(before) != len(after):
+        return f"it has {count(len(after), 'row')}, the golden {len(before):,}"
+    for token, row in before.items():
+        if token not in after:
+            return f"it has no row for token {token}"
+        if _sorted_last_axis(row) != _sorted_last_axis(after[token]):
+            return f"token {token} goes to other experts"
+    return None
+
+
+def _rows_by_token(request: Request) -> dict[int, Any]:
+    rows = request["routing_indices"]
+    tokens = request.get("routing_indices_token_indices", range(len(rows)))
+    return dict(zip(tokens, rows, strict=False))
+
+
+def _sorted_last_axis(node: Any) -> Any:
+    if not isinstance(node, list):
+        return node
+    if all(isinstance(item, int | float) for item in node):
+        return sorted(node)
+    return [_sorted_last_axis(item) for item in node]
+
+
+_DIFFERENCES: dict[str, Callable[[Request, Request, Rule], str | None]] = {
+    "generated_tokens": _tokens,
+    "generated_text": _text,
+    "logprobs": _logprobs,
+    "routing_indices": _routing,
+}

@@ -1,0 +1,115 @@
+"""Findings about which steps and metrics each side has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from goldentool.checks.defects import reaches
+from goldentool.checks.rules import OUTPUTS, has_output
+from goldentool.checks.verdict import Verdict
+from goldentool.model.finding import Finding, Severity, finding
+from goldentool.model.golden import STEP_FORMATS, Series
+from goldentool.model.words import count, quote, quoted, step_list
+
+
+def shape_findings(verdict: Verdict) -> Iterator[Finding]:
+    yield from _dropped(verdict)
+    golden, run = verdict.golden, verdict.run
+    if golden.requests and golden.requests.keys() != run.requests.keys():
+        message = (
+            f"The golden has request {quoted(golden.requests)}; the run has "
+            f"{quoted(run.requests) or 'none'}. Check that the prompts changed on purpose."
+        )
+        yield finding("shape-mismatch", message)
+    if golden.format not in STEP_FORMATS:
+        return
+    pairs = {
+        name: (old, new)
+        for name, old in golden.metrics.items()
+        if name in verdict.names
+        and (new := run.metrics.get(name)) is not None
+        and len(old)
+        and len(new)
+        and not old.scalar
+        and not np.array_equal(old.steps, new.steps)
+    }
+    yield from _mismatches(verdict, pairs)
+    yield from _truncated(verdict, pairs)
+    yield from _matched_by_absence(pairs)
+
+
+def _dropped(verdict: Verdict) -> Iterator[Finding]:
+    run = verdict.run
+    for gated in (True, False):
+        names = [
+            name
+            for name in verdict.names
+            if verdict.rules[name].gated == gated
+            and len(verdict.golden.metrics.get(name, (None,)))
+            and not (run.metrics.get(name) or (name in OUTPUTS and has_output(run, name)))
+        ]
+        if names:
+            message = (
+                f"The golden has {quoted(names)} ({'gated' if gated else 'not gated'}), "
+                "which the run lacks. Check that the test still logs it."
+            )
+            severity: Severity = "error" if gated else "warning"
+            yield finding("metric-dropped", message, names[0], severity=severity)
+
+
+def _mismatches(verdict: Verdict, pairs: dict[str, tuple[Series, Series]]) -> Iterator[Finding]:
+    by_description: dict[str, list[str]] = {}
+    for name, (old, new) in pairs.items():
+        description = _describe(old, new, verdict.rules.config.last_step)
+        by_description.setdefault(description, []).append(name)
+    stepped = sum(not series.scalar for series in verdict.golden.metrics.values())
+    for description, names in by_description.items():
+        subject = "every metric" if len(names) == stepped > 1 else quoted(names, 3)
+        yield finding("shape-mismatch", f"In {subject}, {description}")
+
+
+def _describe(old: Series, new: Series, last_step: int | None) -> str:
+    missing = np.setdiff1d(old.steps, new.steps).tolist()
+    extra = np.setdiff1d(new.steps, old.steps).tolist()
+    sizes = (
+        f"the golden has {count(len(old), 'point')} to step {old.last_step}; "
+        f"the run has {len(new):,}, to step {new.last_step}"
+    )
+    if last_step is not None and old.last_step != new.last_step:
+        sizes += f"; the config stops at {last_step}"
+    if old.interval and new.interval and old.interval != new.interval:
+        kind = f"Another interval, {new.interval} instead of {old.interval}"
+    elif old.last_step != new.last_step:
+        kind = "A shorter run" if new.last_step < old.last_step else "A longer run"
+    else:
+        kind = "The same length"
+    gaps = [f"{verb} {step_list(s)}" for verb, s in (("lacks", missing), ("adds", extra)) if s]
+    return f"{sizes}. {kind}: it {' and '.join(gaps)}."
+
+
+def _truncated(verdict: Verdict, pairs: dict[str, tuple[Series, Series]]) -> Iterator[Finding]:
+    last_step = verdict.rules.config.last_step
+    for name, (old, new) in pairs.items():
+        # A log prints memory only at the start, so only its last line tells where it ends.
+        end = verdict.run.longest if verdict.run.approximate else new
+        wanted = min(old.last_step, last_step or old.last_step)
+        if not reaches(end, wanted, old.interval):
+            config = f", and the config runs to {last_step}" if last_step else ""
+            message = (
+                f"The run's {quote(name)} stops at step {end.last_step}, but the golden goes on "
+                f"to {old.last_step}{config}. Find why the job ended, and rerun it."
+            )
+            yield finding("truncated", message, step=end.last_step)
+            return
+
+
+def _matched_by_absence(pairs: dict[str, tuple[Series, Series]]) -> Iterator[Finding]:
+    for name, (old, new) in pairs.items():
+        holes = np.setdiff1d(old.steps[np.isposinf(old.values)], new.steps).tolist()
+        if holes:
+            message = (
+                f"The golden's {quote(name)} is a placeholder at {step_list(holes)}, where the run "
+                "has nothing. CI counts that as a match, so it checks nothing there."
+            )
+            yield finding("non-finite", message, name, holes[0]).as_inherited()
+            return
