@@ -1,0 +1,1 @@
+"""The users' repository: configuration, discovery, selectors and git."""

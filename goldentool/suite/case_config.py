@@ -1,0 +1,103 @@
+"""Read a test's `model_config.yaml`."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from goldentool.formats.encoding import decode
+from goldentool.model.errors import FormatError
+from goldentool.model.report import ConfigChange
+from goldentool.model.rule import CaseConfig
+from goldentool.model.words import clip
+
+CASE_CONFIG = "model_config.yaml"
+# The base loader leaves scalars as text, which is how CI's shell scripts see them.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("", "~", "null")
+_MOST_BRACKETS = 5000  # libyaml's composer recurses in C, without a limit.
+
+
+def load_yaml(raw: bytes) -> Mapping[str, Any]:
+    text = decode(raw)[0]
+    if text.count("[") + text.count("{") > _MOST_BRACKETS:
+        raise FormatError(f"It has over {_MOST_BRACKETS:,} brackets, which could nest too deeply.")
+    try:
+        data = yaml.load(text, _LOADER)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise FormatError(f"Not YAML{where}: {getattr(error, 'problem', error)}.") from error
+    if data and not isinstance(data, dict):
+        raise FormatError("It is not a mapping of keys to values.")
+    return data or {}
+
+
+@lru_cache(maxsize=512)
+def parse_case_config(raw: bytes) -> CaseConfig:
+    data = load_yaml(raw)
+    variables, arguments = _section(data, "ENV_VARS"), _section(data, "MODEL_ARGS")
+    mode, test_type = str(data.get("MODE") or "pretraining"), data.get("TEST_TYPE")
+    by_exit = test_type == "release" or mode == "rl"
+    last_step = _number(arguments.get("--exit-interval" if by_exit else "--train-iters"), 0)
+    flags = ("NVTE_ALLOW_NONDETERMINISTIC_ALGO", "NON_DETERMINSTIC_RESULTS")  # Upstream's spelling.
+    return CaseConfig(
+        present=True,
+        mode=mode,
+        metrics=_metrics(data),
+        deterministic=not any(variables.get(flag) == "1" for flag in flags),
+        skipped=variables.get("SKIP_PYTEST") == "1" or test_type == "checkpoint-consistency",
+        release=test_type == "release",
+        last_step=int(last_step) or None,
+        throughput_start=int(_number(variables.get("THROUGHPUT_START_STEP"), 1)),
+        tolerance=_number(data.get("TOLERANCE_PCT"), 10) / 100,
+        upper_tolerance=_number(data.get("UPPER_TOLERANCE_PCT"), 20) / 100,
+        settings=data,
+    )
+
+
+def config_changes(old: CaseConfig, new: CaseConfig) -> tuple[ConfigChange, ...]:
+    if not (old.present and new.present) or old.settings is new.settings:
+        return ()
+    before, after = _flattened(old.settings), _flattened(new.settings)
+    return tuple(
+        ConfigChange(key, before.get(key), after.get(key))
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+    )
+
+
+def _flattened(settings: Mapping[str, Any]) -> dict[str, str]:
+    flat = {}
+    for key, value in settings.items():
+        members = value.items() if isinstance(value, dict) else [("", value)]
+        for name, member in members:
+            items = member if isinstance(member, list) else [member]
+            shown = ", ".join(item if isinstance(item, str) else "..." for item in items)
+            flat[f"{key} {name}".strip()] = clip(shown, 200)
+    return flat
+
+
+def _section(data: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    section = data.get(key)
+    return section if isinstance(section, dict) else {}
+
+
+def _metrics(data: Mapping[str, Any]) -> tuple[str, ...] | None:
+    if "METRICS" not in data:
+        return None
+    listed = data["METRICS"]
+    if listed in _NULLS:
+        return ()
+    if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
+        raise FormatError("METRICS is not a list of names.")
+    return tuple(listed)
+
+
+def _number(value: Any, default: float) -> float:
+    """A value may be absent, or a `${VAR}` that only CI can fill in."""
+    try:
+        return float(value) if 0 <= float(value) < 1e15 else default
+    except (TypeError, ValueError):
+        return default

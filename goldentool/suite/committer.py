@@ -1,0 +1,162 @@
+"""Write goldens and commit them: all of it, or none."""
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.words import quoted
+from goldentool.suite import journal
+from goldentool.suite.git import Git, GitError, literal
+from goldentool.suite.trailers import RUN_TRAILER
+
+
+@dataclass(frozen=True)
+class Changeset:
+    message: str
+    files: Mapping[str, bytes]
+
+
+def recover(git: Git) -> bool:
+    """Undo what a killed update left behind. True if there was one."""
+    if (left := journal.pending(git)) is not None:
+        journal.restore(git, left, only_ours=True)
+    return left is not None
+
+
+def write_only(git: Git, changesets: Sequence[Changeset]) -> None:
+    with _transaction(git, changesets):
+        for changeset in changesets:
+            _write(git, changeset)
+
+
+def commit_here(git: Git, changesets: Sequence[Changeset], signoff: bool) -> list[str]:
+    with _transaction(git, changesets):
+        return [_commit(git, changeset, signoff) for changeset in changesets]
+
+
+def commit_on_branch(
+    git: Git, changesets: Sequence[Changeset], signoff: bool, branch: str, start: str
+) -> list[str]:
+    """Commit in a scratch work tree, where hooks see the new files and the user's stay put."""
+    previous = git.resolve(f"refs/heads/{branch}") or ""
+    scratch = Path(tempfile.gettempdir()).resolve() / f"goldentool-{os.urandom(8).hex()}"
+    # A relative core.hooksPath may name an untracked folder that only the real checkout has.
+    hooks = ("-c", f"core.hooksPath={git.git_path('hooks')}")
+    with _transaction(git, (), scratch):
+        scratch.mkdir(mode=0o700)
+        git.run("worktree", "add", "-q", "--detach", "--no-checkout", str(scratch), start)
+        other = Git(scratch)
+        other.run("read-tree", "-u", "--reset", "HEAD", env={"GIT_LFS_SKIP_SMUDGE": "1"})
+        commits = [_commit(other, changeset, signoff, hooks) for changeset in changesets]
+        git.run(
+            "update-ref", "-m", "goldentool update", f"refs/heads/{branch}", commits[-1], previous
+        )
+    return commits
+
+
+@contextmanager
+def _transaction(
+    git: Git, changesets: Sequence[Changeset], worktree: Path | None = None
+) -> Iterator[None]:
+    versions: dict[str, list[bytes]] = {}
+    for changeset in changesets:
+        for path, content in changeset.files.items():
+            versions.setdefault(path, []).append(content)
+    record = None
+    try:
+        record = journal.begin(git, versions, worktree)
+        yield
+    except BaseException as error:
+        if record is not None:
+            _roll_back(git, record, error)
+        if isinstance(error, OSError):
+            where = f" {error.filename}" if error.filename else ""
+            cause = f"Cannot write{where}: {error.strerror}."
+        elif isinstance(error, GoldentoolError):
+            cause = str(error)
+        else:
+            raise
+        raise GoldentoolError(
+            f"{cause}\nThe repository is as it was. Mend that and try again."
+        ) from error
+    with _uninterrupted():
+        journal.finish(git, record)
+
+
+def _roll_back(git: Git, record: journal.Journal, cause: BaseException) -> None:
+    try:
+        with _uninterrupted():
+            _undo_commits(git, record)
+            journal.restore(git, record, only_ours=False)
+    except (OSError, GitError) as error:
+        raise GoldentoolError(
+            f"{cause}\nUndoing the update failed too: {error}\n"
+            "Mend that and run the same command again; it first restores the goldens."
+        ) from error
+
+
+def _undo_commits(git: Git, record: journal.Journal) -> None:
+    """Move the branch back, unless something other than this update moved it."""
+    head = git.resolve("HEAD")
+    if head is None or head == record.head or not record.originals:
+        return
+    span = f"{record.head}..{head}" if record.head else head
+    messages = git.run("log", "-z", "--no-show-signature", "--format=%B", span).split("\0")[:-1]
+    if messages and all(f"\n{RUN_TRAILER}: " in message for message in messages):
+        move = ("HEAD", record.head, head) if record.head else ("-d", "HEAD", head)
+        git.run("update-ref", "-m", "goldentool: undo a failed update", *move)
+
+
+def _write(git: Git, changeset: Changeset) -> None:
+    for path, content in changeset.files.items():
+        file = git.top / path
+        if file.resolve() != git.top.resolve() / path:
+            raise GoldentoolError(f"{path} lies behind a symbolic link.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        journal.write_atomically(file, content)
+
+
+def _commit(git: Git, changeset: Changeset, signoff: bool, options: tuple[str, ...] = ()) -> str:
+    _write(git, changeset)
+    paths = list(changeset.files)
+    tracked = journal.index_entries(git, paths)
+    if new := [path for path in paths if path not in tracked]:
+        git.run("add", "--intent-to-add", "--", *literal(new))
+    # GitPython sets the C locale, in which a user's hooks might behave otherwise.
+    locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
+    flags = ("--quiet", "--cleanup=whitespace", "--file=-", *(["--signoff"] if signoff else []))
+    before = git.resolve("HEAD")
+    git.run(
+        *options,
+        "commit",
+        *flags,
+        "--only",
+        "--",
+        *literal(paths),
+        stdin=changeset.message,
+        env=locale,
+    )
+    commit = git.require("HEAD")
+    after, earlier = git.files(commit), git.files(before)
+    if others := [p for p in {*after, *earlier} - {*paths} if after.get(p) != earlier.get(p)]:
+        raise GoldentoolError(f"A hook added {quoted(sorted(others))} to the commit.")
+    return commit
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C must not cut short the cleanup after the first."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

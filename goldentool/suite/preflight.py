@@ -1,0 +1,98 @@
+"""Reasons not to touch a repository, checked before anything is written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.words import quote, quoted
+from goldentool.suite.git import Git, literal
+from goldentool.suite.journal import index_entries
+
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+@contextmanager
+def exclusive(git: Git) -> Iterator[None]:
+    """The system releases this lock when its holder dies, so it never goes stale."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(git.directory / "goldentool.flock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise GoldentoolError(
+            "Another `goldentool update` is running in this checkout. Wait for it, then try again."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_idle(git: Git) -> None:
+    for marker, operation in _OPERATIONS.items():
+        if (git.directory / marker).exists():
+            raise GoldentoolError(
+                f"A {operation} is under way. Finish it, or run `git {operation} --abort`."
+            )
+    if (lock := git.directory / "index.lock").exists():
+        raise GoldentoolError(
+            f"Git's index is locked. If no git command is running, delete {lock} and try again."
+        )
+
+
+def require_inside(git: Git, root: Path, paths: list[str]) -> None:
+    """Refuse a path that would leave the root, also by way of a link, or that is read-only."""
+    root, top = root.resolve(), git.top.resolve()
+    for path in paths:
+        file = top / path
+        if file.is_symlink() or file.resolve() != file or not file.is_relative_to(root):
+            raise GoldentoolError(
+                f"{quote(path)} is, or lies behind, a symbolic link, or is outside the goldens' "
+                "root. Nothing was written. Update the real file with --root or --golden."
+            )
+        if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
+            raise GoldentoolError(f"{quote(path)} is read-only. Make it writable with `chmod u+w`.")
+
+
+def require_clean(git: Git, paths: list[str]) -> None:
+    flags = git.run("ls-files", "-t", "-z", "--", *literal(paths)).split("\0")[:-1]
+    if sparse := [
+        line[2:] for line in flags if line[0] == "S" and not (git.top / line[2:]).exists()
+    ]:
+        folder = sparse[0].rpartition("/")[0]
+        raise GoldentoolError(
+            f"{quoted(sparse)} lies outside the sparse checkout. "
+            f"Run {quote('git sparse-checkout add ' + folder)} and try again."
+        )
+    if dirty := uncommitted(git, paths):
+        raise GoldentoolError(
+            f"{quoted(dirty)} has uncommitted edits, which the update would overwrite. "
+            "Commit, stash or restore them first."
+        )
+
+
+def uncommitted(git: Git, paths: list[str]) -> list[str]:
+    """By content, since `git status` trusts flags such as assume-unchanged."""
+    committed, staged = git.files(git.resolve("HEAD"), paths), index_entries(git, paths)
+    present = [path for path in paths if (git.top / path).is_file()]
+
+    def hashes(*options: str) -> dict[str, str]:
+        found = git.run("hash-object", *options, "--", *present).split() if present else []
+        return dict(zip(present, found, strict=True))
+
+    filtered, raw = hashes(), hashes("--no-filters")
+    return [
+        path
+        for path in paths
+        if committed.get(path) not in (filtered.get(path), raw.get(path))
+        or committed.get(path) != (staged[path].split()[1] if path in staged else None)
+    ]

@@ -1,0 +1,88 @@
+"""The files of a suite, on disk or at a commit, behind one interface."""
+
+import os
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from goldentool.formats.document import Document
+from goldentool.formats.reader import read_bytes, read_path
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.limits import Limits
+from goldentool.suite.git import Git
+
+
+class Tree(Protocol):
+    """Paths are as reports show them: from the repository's top, else the current folder."""
+
+    def below(self, folder: str) -> list[str]: ...
+
+    def raw(self, path: str) -> bytes | None: ...
+
+    def document(self, path: str) -> Document | None:
+        """None where there is no such file."""
+
+
+class WorkingTree:
+    def __init__(self, base: Path, limits: Limits) -> None:
+        self._base = base
+        self._limits = limits
+        self._listings: dict[str, list[str]] = {}
+
+    def below(self, folder: str) -> list[str]:
+        if folder not in self._listings:
+            start = str(self._base / folder)
+            prefix = "" if folder == "." else folder
+            self._listings[folder] = sorted(
+                f"{prefix}{parent[len(start) :]}/{name}".replace(os.sep, "/").removeprefix(
+                    "" if prefix else "/"
+                )
+                for parent, name in walk(Path(start))
+            )
+        return self._listings[folder]
+
+    def raw(self, path: str) -> bytes | None:
+        try:
+            file = self._base / path
+            return file.read_bytes() if file.stat().st_size <= self._limits.max_file_bytes else None
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+
+    def document(self, path: str) -> Document | None:
+        file = self._base / path
+        return read_path(file, self._limits) if os.path.lexists(file) else None
+
+
+class CommitTree:
+    def __init__(self, git: Git, commit: str, limits: Limits) -> None:
+        self._git = git
+        self._commit = commit
+        self._limits = limits
+
+    @cached_property
+    def _blobs(self) -> dict[str, str]:
+        return self._git.files(self._commit)
+
+    def below(self, folder: str) -> list[str]:
+        return [path for path in self._blobs if folder == "." or path.startswith(folder + "/")]
+
+    def raw(self, path: str) -> bytes | None:
+        return self._git.blob(f"{self._commit}:{path}")
+
+    def document(self, path: str) -> Document | None:
+        raw = self.raw(path)
+        return None if raw is None else read_bytes(raw, PurePosixPath(path).name, self._limits)
+
+
+def walk(folder: Path) -> list[tuple[str, str]]:
+    """The folder and name of each file, without hidden folders or links to folders."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise GoldentoolError(f"Cannot list {error.filename}: {error.strerror}.") from error
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
+        found += [(parent, name) for name in names if name[0] != "."]
+    return found
