@@ -1,0 +1,1 @@
+"""Where fresh values come from: folders, archives, TensorBoard and logs."""

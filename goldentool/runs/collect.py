@@ -1,0 +1,112 @@
+"""List the files of a run: a file, a folder, an archive, or a folder of archives."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from goldentool.model.errors import FormatError, GoldentoolError
+from goldentool.model.identity import Identity
+from goldentool.model.limits import Limits
+from goldentool.model.report import Source
+from goldentool.runs import archives
+from goldentool.runs.archives import Archives, Budget, opener_of
+from goldentool.runs.entry import Entry, kind_of
+from goldentool.suite.naming import SUFFIXES
+from goldentool.suite.trees import walk
+
+_DEEPEST_ARCHIVE = 3
+
+
+class Collector:
+    def __init__(self, store: Archives, limits: Limits) -> None:
+        self._store = store
+        self._limits = limits
+
+    def collect(self, path: Path, source: Source) -> list[Entry]:
+        if not path.exists():
+            raise GoldentoolError(
+                f"The run {path} does not exist. Give a file, a folder, an archive, "
+                "gitlab:PIPELINE, github:RUN or the URL of one."
+            )
+        parts = Path(os.path.abspath(path)).parts[1:]  # noqa: PTH100
+        if path.is_dir():
+            return list(self._folder(path, parts, source))
+        stored = path if path.is_file() else self._store.spool(path.open("rb"))
+        entry = _entry(stored, parts[:-1], parts[-1:], str(path), source)
+        if not archives.is_archive(stored):
+            return [entry]
+        as_folder = replace(entry, outer=(*parts[:-1], archives.SUFFIX.sub("", path.name)))
+        try:
+            return self._archive(stored, as_folder, (), Budget(self._limits))
+        except FormatError as error:
+            raise GoldentoolError(f"{path}: {error}") from error
+
+    def artifact(self, path: Path, name: str, source: Source, job: Identity | None) -> list[Entry]:
+        """A download from a forge: an archive, or a single file."""
+        entry = replace(_entry(path, (), (name,), f"{source.run}/{name}", source), job=job)
+        if archives.is_archive(path) or not _is_wanted(name):
+            return self._nested(path, entry, Budget(self._limits), 0)
+        return [entry]
+
+    def _folder(self, folder: Path, outer: tuple[str, ...], source: Source) -> Iterator[Entry]:
+        for parent, name in sorted(walk(folder)):
+            path = Path(parent, name)
+            if not _is_wanted(name) or not path.is_file():
+                continue
+            inner = (*parent[len(str(folder)) :].split(os.sep), name)  # noqa: PTH206
+            entry = _entry(path, outer, tuple(filter(None, inner)), str(path), source)
+            if archives.SUFFIX.search(name):
+                yield from self._nested(path, entry, Budget(self._limits), 0)
+            else:
+                yield entry
+
+    def _nested(self, path: Path, entry: Entry, budget: Budget, depth: int) -> list[Entry]:
+        """One bad archive among many is a result of its own, and hides no other."""
+        folders = (*entry.inner[:-1], archives.SUFFIX.sub("", entry.name))
+        try:
+            return self._archive(path, entry, folders, budget, depth)
+        except FormatError as error:
+            if depth:
+                raise
+            return [replace(entry, inner=(*folders, entry.name), problem=str(error))]
+
+    def _archive(
+        self, path: Path, entry: Entry, folders: tuple[str, ...], budget: Budget, depth: int = 0
+    ) -> list[Entry]:
+        if depth >= _DEEPEST_ARCHIVE:
+            raise FormatError(f"Archives are nested over {_DEEPEST_ARCHIVE} deep. Unpack one.")
+        found = []
+        for member in self._store.members(path, _is_wanted, budget):
+            inside = replace(
+                entry,
+                inner=(*folders, *member.parts),
+                label="/".join((entry.label, *member.parts)),
+                size=member.size,
+                modified=member.modified,
+                open=member.open,
+            )
+            if not archives.SUFFIX.search(inside.name):
+                found.append(inside)
+                continue
+            try:
+                spooled = self._store.spool(member.open())
+            except archives.READ_ERRORS as error:
+                raise archives.damaged(error) from error
+            found += self._nested(spooled, inside, budget, depth + 1)
+        return found
+
+
+def _is_wanted(name: str) -> bool:
+    return (
+        name.lower().endswith(SUFFIXES)
+        or kind_of(name) != "file"
+        or bool(archives.SUFFIX.search(name))
+    )
+
+
+def _entry(
+    path: Path, outer: tuple[str, ...], inner: tuple[str, ...], label: str, source: Source
+) -> Entry:
+    status = path.stat()
+    return Entry(outer, inner, label, status.st_size, status.st_mtime, opener_of(path), source)

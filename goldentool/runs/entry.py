@@ -1,0 +1,47 @@
+"""One file of a run, wherever it is stored."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Literal
+
+from goldentool.model.identity import Identity
+from goldentool.model.report import Source
+
+Kind = Literal["file", "events", "log"]
+_LOG_NAME = re.compile(r".*\.(log|out|err)(\.\d+)?|(.*[._-])?(log|stdout|stderr)([._-].*)?\.txt")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    outer: tuple[str, ...]
+    """The folders above the run, and the run's own name."""
+    inner: tuple[str, ...]
+    """The path inside the run. An archive counts as a folder."""
+    label: str
+    size: int
+    modified: float
+    open: Callable[[], IO[bytes]]
+    source: Source
+    job: Identity | None = None
+    """What the CI job's name says about it."""
+    problem: str | None = None
+    """Set on an archive that could not be opened."""
+
+    @property
+    def name(self) -> str:
+        return self.inner[-1]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return (*self.outer, *self.inner[:-1])
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.name)
+
+
+def kind_of(name: str) -> Kind:
+    if "tfevents" in name and not name.endswith(".profile-empty"):
+        return "events"
+    return "log" if _LOG_NAME.fullmatch(name.lower()) else "file"

@@ -1,0 +1,115 @@
+"""Read scalars from TensorBoard's event files, without TensorFlow."""
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import numpy as np
+
+from goldentool.model.errors import needs_extra
+from goldentool.model.limits import Limits
+
+_HEADER = struct.Struct("<QI")
+_CHECKSUM = struct.Struct("<I")
+_CHUNK = 2**20
+# By TensorFlow's dtype number: the field that holds unpacked values, and the raw layout.
+_TENSORS = {
+    1: ("float_val", "<f4"),
+    2: ("double_val", "<f8"),
+    3: ("int_val", "<i4"),
+    9: ("int64_val", "<i8"),
+    14: ("half_val", "<u2"),
+    19: ("half_val", "<u2"),
+}
+
+
+@dataclass
+class Scalars:
+    """Values by tag and step. The first value of a step wins."""
+
+    points: dict[str, dict[int, float]] = field(default_factory=dict)
+    tags: set[str] = field(default_factory=set)
+    damage: str | None = None
+
+
+def read_events(stream: IO[bytes], wanted: Callable[[str], bool], limits: Limits) -> Scalars:
+    with needs_extra("tensorboard", "Reading event files"):
+        from google.protobuf.message import DecodeError
+        from tensorboardX.proto.event_pb2 import Event
+
+    scalars = Scalars()
+    points, tags, parse = scalars.points, scalars.tags, Event.FromString
+    for payload in _records(stream, scalars, limits):
+        try:
+            event = parse(payload)
+        except (DecodeError, UnicodeError):
+            scalars.damage = "holds a record that is no event"
+            break
+        for value in event.summary.value:
+            tag = value.tag
+            if tag in tags and tag not in points:
+                continue
+            number = value.simple_value
+            if not number and (number := _zero_or_tensor(value)) is None:
+                continue
+            if tag not in tags:
+                tags.add(tag)
+                if not wanted(tag):
+                    continue
+                points[tag] = {}
+            points[tag].setdefault(event.step, number)
+    return scalars
+
+
+def _records(stream: IO[bytes], scalars: Scalars, limits: Limits) -> Iterator[bytes]:
+    with needs_extra("tensorboard", "Reading event files"):
+        from google_crc32c import value as crc32c
+
+    def masked(data: bytes) -> int:
+        crc: int = crc32c(data)
+        return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+    buffer, offset, position = b"", 0, 0
+    length_checksums: dict[int, int] = {}
+    while chunk := stream.read(max(_CHUNK, len(buffer) - position)):
+        buffer, offset, position = buffer[position:] + chunk, offset + position, 0
+        size = len(buffer)
+        while position + 12 <= size:
+            length, checksum = _HEADER.unpack_from(buffer, position)
+            if length not in length_checksums:
+                length_checksums[length] = masked(buffer[position : position + 8])
+            if checksum != length_checksums[length] or length > limits.max_file_bytes:
+                scalars.damage = f"is corrupt at byte {offset + position:,}"
+                return
+            end = position + 12 + length
+            if end + 4 > size:
+                break
+            payload = buffer[position + 12 : end]
+            if _CHECKSUM.unpack_from(buffer, end)[0] != masked(payload):
+                scalars.damage = f"is corrupt at byte {offset + position:,}"
+                return
+            yield payload
+            position = end + 4
+    if position < len(buffer):
+        scalars.damage = f"is cut off: its last record, at byte {offset + position:,}, is truncated"
+
+
+def _zero_or_tensor(value: Any) -> float | None:
+    if value.HasField("simple_value"):
+        return float(value.simple_value)
+    tensor = value.tensor
+    if tensor.dtype not in _TENSORS or tensor.tensor_shape.dim:
+        return None
+    name, layout = _TENSORS[tensor.dtype]
+    if len(tensor.tensor_content) == np.dtype(layout).itemsize:
+        number = np.frombuffer(tensor.tensor_content, layout)[0]
+    elif values := getattr(tensor, name):
+        number = values[0]
+    else:
+        return None
+    if name != "half_val":
+        return float(number)
+    bits = struct.pack("<H", int(number) & 0xFFFF)
+    half = struct.unpack("<e", bits) if tensor.dtype == 19 else struct.unpack("<f", b"\0\0" + bits)
+    return float(half[0])
