@@ -1,0 +1,1 @@
+"""GitLab and GitHub behind one protocol."""

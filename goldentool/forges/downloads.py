@@ -1,0 +1,84 @@
+"""Download artifacts in parallel, into a cache that an interrupted command resumes from."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from filelock import FileLock
+
+from goldentool.forges.forge import Artifact
+from goldentool.forges.http import ForgeError, Http
+from goldentool.model.errors import FormatError
+from goldentool.model.limits import Limits
+
+_WORKERS = 6
+_NEEDS = "`actions: read` on GitHub, or `read_api` on GitLab"
+
+
+def cache_folder() -> Path:
+    if own := os.environ.get("GOLDENTOOL_CACHE"):
+        return Path(own)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "goldentool"
+
+
+def download_all(
+    http: Http, artifacts: Sequence[Artifact], limits: Limits, done: Callable[[int], None]
+) -> dict[Artifact, Path | None]:
+    """The cached file of each artifact, or None where the forge no longer has it."""
+    stop = threading.Event()
+
+    def check(size: int) -> None:
+        if stop.is_set():
+            raise ForgeError("The download was stopped.")
+        limits.enforce("max_archive_bytes", size, "The download's size")
+
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    files = {}
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        try:
+            futures = {pool.submit(_download, http, a, check): a for a in artifacts}
+            for future in as_completed(futures):
+                files[futures[future]] = future.result()
+                done(len(files))
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    return files
+
+
+def _download(http: Http, artifact: Artifact, check: Callable[[int], None]) -> Path | None:
+    # An id always means the same bytes, and a hash keeps the forge's names off the disk.
+    file = cache_folder() / hashlib.sha256(artifact.url.encode()).hexdigest()[:32]
+    partial = file.with_suffix(".part")
+    with FileLock(file.with_suffix(".lock")):
+        if file.exists():
+            return file
+        try:
+            http.download(artifact.url, partial, _NEEDS, check)
+            _verify(artifact, partial)
+        except FormatError as error:
+            partial.unlink(missing_ok=True)
+            raise ForgeError(f"{artifact.name}: {error}") from error
+        except ForgeError as error:
+            if error.status in (404, 410):
+                return None
+            raise ForgeError(
+                f"{artifact.name}: {error} What was downloaded is kept for the next try.",
+                error.status,
+            ) from error
+        return partial.replace(file)
+
+
+def _verify(artifact: Artifact, file: Path) -> None:
+    with file.open("rb") as stream:
+        if stream.read(256).lstrip().startswith(b"<"):
+            raise FormatError(
+                "The forge sent an HTML page, probably a login page. Check the token."
+            )
+        stream.seek(0)
+        digest = "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
+    if artifact.digest and artifact.digest != digest:
+        raise FormatError("The download does not match its digest. Try again.")

@@ -1,0 +1,80 @@
+"""What goldentool needs of a forge."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from goldentool.forges.http import Http
+from goldentool.model.identity import Identity
+from goldentool.model.report import Source
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    url: str
+    digest: str | None = None
+    order: tuple[str, int] = ("", 0)
+    """Grows with the time of the upload."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The latest attempt of a job, with its artifact or the reason why it has none."""
+
+    name: str
+    identity: Identity | None
+    failed: bool
+    source: Source
+    artifact: Artifact | None = None
+    absence: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """A merge request or pull request."""
+
+    number: int
+    url: str
+    draft: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    branch: str
+    target: str
+    title: str
+    body: str
+    draft: bool = False
+    labels: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+
+
+class Forge(Protocol):
+    http: Http
+    text_limit: int
+    """The most characters that a comment or a description may have."""
+
+    def jobs(self, kind: Literal["pipeline", "job"], number: int) -> list[Job]: ...
+
+    def default_branch(self) -> str: ...
+
+    def find_request(self, branch: str) -> Request | None: ...
+
+    def create_request(self, proposal: Proposal) -> Request: ...
+
+    def update_request(self, request: Request, proposal: Proposal) -> None: ...
+
+    def whoami(self) -> str: ...
+
+    def comments(self, number: int) -> Iterator[Comment]: ...
+
+    def post_comment(self, number: int, body: str) -> None: ...
+
+    def edit_comment(self, number: int, comment: int, body: str) -> None: ...

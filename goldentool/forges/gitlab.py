@@ -1,0 +1,155 @@
+"""GitLab's REST API, version 4."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, Literal
+from urllib.parse import quote
+
+from goldentool.forges.forge import Artifact, Comment, Job, Proposal, Request
+from goldentool.forges.http import ForgeError, Http
+from goldentool.model.identity import Identity
+from goldentool.model.report import Source
+from goldentool.suite.naming import gpu_in
+
+_READ = "the `read_api` scope and the Reporter role"
+_WRITE = "the `api` scope and the Developer role (CI_JOB_TOKEN cannot write)"
+_BRIDGE = re.compile(r".*run_(?P<env>dev|lts)_(?P<platform>[\w-]+)")
+_ENDED = ("success", "failed", "canceled")
+
+
+class GitLab:
+    text_limit = 1_000_000
+
+    def __init__(self, http: Http, project: str) -> None:
+        self.http = http
+        self._project = _project_path(project)
+
+    def jobs(self, kind: Literal["pipeline", "job"], number: int) -> list[Job]:
+        if kind == "job":
+            job = self.http.call("GET", f"{self._project}/jobs/{number}", _READ)
+            return [self._job(job, self._project, Identity(""), job.get("pipeline") or {})]
+        pipeline = self.http.call("GET", f"{self._project}/pipelines/{number}", _READ)
+        return list(self._pipeline_jobs(self._project, number, Identity(""), pipeline, set()))
+
+    def default_branch(self) -> str:
+        return str(self.http.call("GET", self._project, _READ)["default_branch"])
+
+    def find_request(self, branch: str) -> Request | None:
+        path = f"{self._project}/merge_requests"
+        for found in self.http.pages(path, _READ, source_branch=branch, state="opened"):
+            # A fork may have a branch of the same name.
+            if found.get("source_project_id") == found.get("target_project_id"):
+                return _request(found)
+        return None
+
+    def create_request(self, proposal: Proposal) -> Request:
+        body = {
+            "source_branch": proposal.branch,
+            "target_branch": proposal.target,
+            "labels": ",".join(proposal.labels),
+            "remove_source_branch": True,
+            **_texts(proposal, proposal.draft),
+        }
+        return _request(self.http.call("POST", f"{self._project}/merge_requests", _WRITE, body))
+
+    def update_request(self, request: Request, proposal: Proposal) -> None:
+        labels = {"add_labels": ",".join(proposal.labels)} if proposal.labels else {}
+        body = _texts(proposal, proposal.draft or request.draft) | labels
+        self.http.call("PUT", f"{self._project}/merge_requests/{request.number}", _WRITE, body)
+
+    def whoami(self) -> str:
+        return str(self.http.call("GET", "/user", _WRITE)["id"])
+
+    def comments(self, number: int) -> Iterator[Comment]:
+        for note in self.http.pages(self._notes(number), _READ):
+            if not note.get("system"):
+                yield Comment(note["id"], str(note["author"]["id"]), note["body"])
+
+    def post_comment(self, number: int, body: str) -> None:
+        self.http.call("POST", self._notes(number), _WRITE, {"body": body})
+
+    def edit_comment(self, number: int, comment: int, body: str) -> None:
+        self.http.call("PUT", f"{self._notes(number)}/{comment}", _WRITE, {"body": body})
+
+    def _notes(self, number: int) -> str:
+        return f"{self._project}/merge_requests/{number}/notes"
+
+    def _pipeline_jobs(
+        self, project: str, number: int, scope: Identity, top: Any, seen: set[tuple[str, int]]
+    ) -> Iterator[Job]:
+        if (project, number) in seen:
+            return
+        seen.add((project, number))
+        pipeline = f"{project}/pipelines/{number}"
+        for job in _latest(self.http.pages(f"{pipeline}/jobs", _READ)):
+            yield self._job(job, project, scope, top)
+        for bridge in self._bridges(pipeline):
+            named = _BRIDGE.fullmatch(bridge["name"])
+            inner = scope
+            if named:
+                inner = Identity("", gpu_in(named["platform"]), named["env"], named["platform"])
+            if child := bridge.get("downstream_pipeline"):
+                home = _project_path(str(child["project_id"])) if "project_id" in child else project
+                yield from self._pipeline_jobs(home, child["id"], inner, top, seen)
+            else:
+                absence = f"started no pipeline ({bridge.get('status', 'unknown')})"
+                failed = bridge.get("status") == "failed"
+                yield Job(bridge["name"], inner, failed, _source(top, bridge), absence=absence)
+
+    def _bridges(self, pipeline: str) -> list[Any]:
+        try:
+            return _latest(self.http.pages(f"{pipeline}/bridges", _READ))
+        except ForgeError as error:
+            if error.status not in (404, 410):
+                raise
+            return _latest(self.http.pages(f"{pipeline}/trigger_jobs", _READ))
+
+    def _job(self, job: Any, project: str, scope: Identity, top: Any) -> Job:
+        test = f"{job.get('stage')}/{job['name']}"
+        identity = Identity(test, scope.gpu, scope.env, scope.platform)
+        name = f"{test} ({scope.env}, {scope.platform})" if scope.platform else test
+        absence, artifact = _absence(job), None
+        if absence is None:
+            url = f"{self.http.api}{project}/jobs/{int(job['id'])}/artifacts"
+            artifact = Artifact(f"job-{job['id']}", url)
+        return Job(name, identity, job["status"] == "failed", _source(top, job), artifact, absence)
+
+
+def _absence(job: Any) -> str | None:
+    status, expiry = job["status"], job.get("artifacts_expire_at")
+    if status not in _ENDED:
+        return (
+            f"did not run ({status})"
+            if status in ("skipped", "manual")
+            else f"still running ({status})"
+        )
+    kinds = [artifact.get("file_type") for artifact in job.get("artifacts") or ()]
+    if "archive" in kinds or job.get("artifacts_file"):
+        return None  # GitLab keeps the latest artifacts past their date, so only a download tells.
+    expired = expiry and datetime.fromisoformat(expiry).astimezone(UTC) < datetime.now(UTC)
+    return "its artifact has expired" if expired else f"no artifact ({status})"
+
+
+def _latest(jobs: Iterator[Any]) -> list[Any]:
+    """Nothing marks a retried job but a later one of the same name."""
+    ordered = sorted(jobs, key=lambda job: job["id"])
+    return list({(job.get("stage"), job["name"]): job for job in ordered}.values())
+
+
+def _source(pipeline: Any, job: Any) -> Source:
+    number = str(pipeline.get("id", ""))
+    commit = pipeline.get("sha") or (job.get("commit") or {}).get("id")
+    return Source(f"gitlab:{number}", pipeline.get("web_url"), number, str(job["id"]), commit)
+
+
+def _project_path(project: str) -> str:
+    return "/projects/" + quote(project, safe="")
+
+
+def _request(data: Any) -> Request:
+    return Request(data["iid"], data.get("web_url", ""), data.get("title", "").startswith("Draft:"))
+
+
+def _texts(proposal: Proposal, draft: bool) -> dict[str, str]:
+    return {"title": "Draft: " * draft + proposal.title, "description": proposal.body}
