@@ -1,6 +1,6 @@
 """Everything there is to say about replacing a golden with a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import permutations
 
@@ -31,10 +31,12 @@ def refresh_findings(verdict: Verdict) -> list[Finding]:
     return [*shape_findings(verdict), *shift_findings(verdict), *_precision_downgrade(verdict)]
 
 
-def disagreement(runs: Mapping[str, Golden], rules: Rulebook) -> Iterator[Finding]:
+def disagreement(
+    runs: Mapping[str, Golden], rules: Rulebook, counts: Callable[[str], bool]
+) -> Iterator[Finding]:
     """Repeats must pass against each other, or whichever is recorded will fail again."""
     for (first, golden), (second, run) in permutations(runs.items(), 2):
-        if failures := judge(golden, run, rules).failures:
+        if failures := [m for m in judge(golden, run, rules).failures if counts(m.name)]:
             worst = max(failures, key=lambda metric: metric.max_deviation or 0.0)
             message = (
                 f"The repeats disagree: with {quote(first)} as the golden, {quote(second)} fails "
@@ -45,11 +47,11 @@ def disagreement(runs: Mapping[str, Golden], rules: Rulebook) -> Iterator[Findin
             return
 
 
-def first_half_as_golden(first: Golden, last_step: int | None) -> Golden:
-    """What CI expects of a resumed run: the first run's steps after half of the test."""
-    half = (last_step or (first.longest.last_step if len(first.longest) else 0)) // 2
-    metrics = {name: series.where(series.steps > half) for name, series in first.metrics.items()}
-    return replace(first, metrics=metrics)
+def second_half(run: Golden, last_step: int | None) -> Golden:
+    """The steps that a resumed run repeats."""
+    half = (last_step or (run.longest.last_step if len(run.longest) else 0)) // 2
+    metrics = {name: series.where(series.steps > half) for name, series in run.metrics.items()}
+    return replace(run, metrics=metrics)
 
 
 def resume_mismatch(verdict: Verdict) -> Finding:

@@ -63,7 +63,9 @@ def judge(golden: Golden, run: Golden, rules: Rulebook, *, with_curves: bool = F
             failed = tuple(replace(check, passed=False) for check in result.checks)
             checks = result.checks if new else failed
             result = replace(result, checks=(*checks, extra))
-        failing_steps[name] = measured.steps[measured.failing & (measured.compared is None)]
+        failing_steps[name] = (
+            measured.steps[:0] if measured.compared else measured.steps[measured.failing]
+        )
         if with_curves and not old.scalar and (len(old) or new):
             result = replace(result, curve=curves.curve(old, new or NO_POINTS, failing_steps[name]))
         results.append(result)

@@ -112,5 +112,11 @@ class Golden:
         stepped = [s for s in self.metrics.values() if len(s) and not s.scalar]
         return max(stepped, key=lambda s: (s.last_step, len(s)), default=NO_POINTS)
 
+    def differing(self, other: Golden) -> set[str]:
+        """The metrics that are not the same on both sides."""
+        ours, theirs = self.metrics, other.metrics
+        same = {name for name in ours if name in theirs and ours[name].same_as(theirs[name])}
+        return {*ours, *theirs} - same
+
     def for_gpu(self, gpu: str | None) -> Golden | None:
         return self.gpus.get(gpu or "") if self.gpus else self

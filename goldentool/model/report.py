@@ -116,6 +116,27 @@ class Result:
         return Identity(self.test, self.gpu, self.env, self.platform, self.dtype, self.resumed)
 
     @property
+    def title(self) -> str:
+        """The test, with what tells this golden from its siblings."""
+        usual = self.platform in (None, f"dgx_{self.gpu}")
+        hardware = self.gpu if usual else self.platform
+        details = filter(None, (self.env, hardware, self.dtype, "resumed" * self.resumed))
+        return f"{self.test} ({', '.join(details)})".removesuffix(" ()") or self.golden
+
+    @property
+    def worsening(self) -> float:
+        return max((metric.worsening for metric in self.metrics), default=0.0)
+
+    def rank(self) -> tuple[object, ...]:
+        """A sort key that puts first what most needs attention."""
+        concerns = [item for item in self.concerns if item.code != "sibling-not-refreshed"]
+        flagged = {item.metric for item in concerns}
+        moves = [metric for metric in self.metrics if metric.name in flagged]
+        worse = max((metric.worsening for metric in moves), default=0.0)
+        size = max((abs(metric.change or 0.0) for metric in moves), default=0.0)
+        return not self.blocked, not concerns, -worse, -size, not self.concerns, self.golden
+
+    @property
     def blocked(self) -> bool:
         return any(finding.blocks for finding in self.findings)
 
@@ -178,6 +199,7 @@ class Report:
     base: str | None = None
     head: str | None = None
     proposed_config: str | None = None
+    proposed_hook: str | None = None
     notices: tuple[str, ...] = ()
     next_command: str | None = None
 

@@ -101,7 +101,9 @@ class Matcher:
         if not files and not jobs and len(entries) == 1 and not entries[0].problem:
             jobs[()] = entries  # A run of one file is meant, whatever its name.
         for members in jobs.values():
-            yield replace(self._by_job(members[0], located[members[0]]), outputs=[_raw(members)])
+            yield replace(
+                self._by_job(members[0], located[members[0]]), outputs=[raw_output(members)]
+            )
 
     def _is_golden(self, entry: Entry, location: Location) -> bool:
         name = golden_name(entry.name)
@@ -196,7 +198,7 @@ class Matcher:
         usual = [e for e in files if self._suite.config.naming.is_golden(golden_name(e.name))]
         raw = [entry for entry in entries if entry.kind != "file"]
         if not (chosen := own or named or usual or ([] if raw else files or entries)):
-            yield from [Match(golden, identity, [_raw(raw)])] if raw else ()
+            yield from [Match(golden, identity, [raw_output(raw)])] if raw else ()
         elif len(chosen) > 1 and not own:
             raise GoldentoolError(
                 f"The run is ambiguous: {quoted(e.label for e in chosen)} could each be meant for "
@@ -206,7 +208,8 @@ class Matcher:
             yield Match(golden, identity, [Output((entry,)) for entry in chosen])
 
 
-def _raw(entries: list[Entry]) -> Output:
+def raw_output(entries: list[Entry]) -> Output:
+    """Event files have every digit, so beside them logs only tell why a job died."""
     events = tuple(entry for entry in entries if entry.kind == "events")
     others = tuple(entry for entry in entries if entry.kind != "events")
     return Output(events or others, logs=others if events else ())

@@ -94,6 +94,15 @@ class Git:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
+    def merge_base(self, one: str, other: str) -> str:
+        if commit := self.ask("merge-base", one, other):
+            return commit
+        advice = "Run `git fetch --unshallow`." if self.is_shallow() else "Check the names."
+        raise GoldentoolError(f"{one[:10]} and {other[:10]} share no history here. {advice}")
+
+    def message(self, commit: str) -> str:
+        return self.run("log", "-1", "--no-show-signature", "--format=%B", commit)
+
     def current_branch(self) -> str | None:
         reference = self.ask("symbolic-ref", "-q", "HEAD")
         return reference and reference.removeprefix("refs/heads/")

@@ -49,18 +49,17 @@ def require_idle(git: Git) -> None:
         )
 
 
-def require_inside(git: Git, root: Path, paths: list[str]) -> None:
+def require_inside(git: Git, root: Path, path: str) -> None:
     """Refuse a path that would leave the root, also by way of a link, or that is read-only."""
-    root, top = root.resolve(), git.top.resolve()
-    for path in paths:
-        file = top / path
-        if file.is_symlink() or file.resolve() != file or not file.is_relative_to(root):
-            raise GoldentoolError(
-                f"{quote(path)} is, or lies behind, a symbolic link, or is outside the goldens' "
-                "root. Nothing was written. Update the real file with --root or --golden."
-            )
-        if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
-            raise GoldentoolError(f"{quote(path)} is read-only. Make it writable with `chmod u+w`.")
+    top = git.top.resolve()
+    file = top / path
+    if file.is_symlink() or file.resolve() != file or not file.is_relative_to(root.resolve()):
+        raise GoldentoolError(
+            f"{quote(path)} is, or lies behind, a symbolic link, or is outside the goldens' "
+            "root. Nothing was written. Update the real file with --root or --golden."
+        )
+    if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
+        raise GoldentoolError(f"{quote(path)} is read-only. Make it writable with `chmod u+w`.")
 
 
 def require_clean(git: Git, paths: list[str]) -> None:

@@ -18,7 +18,7 @@ from goldentool.suite.case_config import CASE_CONFIG, parse_case_config
 from goldentool.suite.config import Config, find_config, load_config
 from goldentool.suite.git import Git, find_top
 from goldentool.suite.naming import BASELINE, SUFFIXES
-from goldentool.suite.trees import CommitTree, Tree, WorkingTree
+from goldentool.suite.trees import CommitTree, OverlayTree, Tree, WorkingTree
 
 DEFAULT_ROOTS = ("tests/functional_tests/test_cases", "test_cases")
 SERVING_ROOT = "tests/performance_tests/test_cases"
@@ -42,6 +42,11 @@ class Suite:
         tree = CommitTree(self.git, commit, self.config.limits)
         root = self.known_root or next((r for r in DEFAULT_ROOTS if tree.below(r)), None)
         return Suite(self.base, root, self.config, self.repository, tree)
+
+    def overlaid(self, commit: str, paths: set[str]) -> "Suite":
+        """This suite, but with some files as another commit has them."""
+        tree = OverlayTree(self.tree, CommitTree(self.git, commit, self.config.limits), paths)
+        return Suite(self.base, self.known_root, self.config, self.repository, tree)
 
     @property
     def root(self) -> str:
@@ -83,6 +88,17 @@ class Suite:
         )
         here = self.goldens if self.known_root else []
         return [path for path in (*here, *elsewhere) if path.rpartition("/")[2] == BASELINE]
+
+    @cached_property
+    def all_goldens(self) -> list[str]:
+        return list(dict.fromkeys([*(self.goldens if self.known_root else ()), *self.baselines]))
+
+    def folder_of(self, path: str) -> str:
+        """The root that a golden lies in or, for one named outside it, its own folder."""
+        for root in filter(None, (self.known_root, SERVING_ROOT)):
+            if root == "." or path.startswith(root + "/"):
+                return root
+        return path.rpartition("/")[0] or "."
 
     @cached_property
     def test_folders(self) -> set[str]:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from goldentool.model.words import printable
 
 RUN_TRAILER = "Goldentool-Run"
+URL_TRAILER = "Goldentool-URL"
+COMMIT_TRAILER = "Goldentool-Commit"
+JOB_TRAILER = "Goldentool-Job"
 ALLOW_TRAILER = "Goldentool-Allow"
 REASON_TRAILER = "Goldentool-Reason"
 # Anywhere in the message, since a squash merge moves trailers away from its end.

@@ -74,6 +74,23 @@ class CommitTree:
         return None if raw is None else read_bytes(raw, PurePosixPath(path).name, self._limits)
 
 
+class OverlayTree:
+    def __init__(self, under: Tree, over: Tree, paths: set[str]) -> None:
+        self._under = under
+        self._over = over
+        self._paths = paths
+
+    def below(self, folder: str) -> list[str]:
+        kept = set(self._under.below(folder)) - self._paths
+        return sorted(kept | self._paths.intersection(self._over.below(folder)))
+
+    def raw(self, path: str) -> bytes | None:
+        return (self._over if path in self._paths else self._under).raw(path)
+
+    def document(self, path: str) -> Document | None:
+        return (self._over if path in self._paths else self._under).document(path)
+
+
 def walk(folder: Path) -> list[tuple[str, str]]:
     """The folder and name of each file, without hidden folders or links to folders."""
 

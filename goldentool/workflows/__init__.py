@@ -1,0 +1,1 @@
+"""The operations, as typed functions that return a report."""

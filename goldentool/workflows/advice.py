@@ -1,0 +1,57 @@
+"""The command to run next."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from goldentool.model.report import Result
+from goldentool.suite.selectors import Selection
+from goldentool.suite.suite import PathLike
+from goldentool.workflows.gathering import RunOptions
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What a follow-up command must repeat to see the same runs and goldens."""
+
+    runs: Sequence[str]
+    select: Selection
+    options: RunOptions
+    root: PathLike | None
+    config: PathLike | None
+
+    def command(self, name: str, *extra: str) -> str:
+        forge = self.options.forge
+        flags = {
+            "--golden": self.options.golden,
+            "--root": self.root,
+            "--config": self.config,
+            "--run-commit": self.options.commit,
+            "--host": forge.host,
+            "--project": forge.project,
+        }
+        words = ["goldentool", name, *(f"./{r}" if r[:1] == "-" else r for r in self.runs)]
+        words += [w for flag, value in flags.items() if value for w in (flag, os.fspath(value))]
+        words += ["--failed-jobs"] * self.options.failed_jobs
+        return shlex.join([*words, *self.select.as_arguments(), *extra])
+
+
+def after_diff(invocation: Invocation, results: Sequence[Result]) -> str | None:
+    red = [result for result in results if result.red and result.diagnosis]
+    due = [result for result in (*red, *results) if is_stale(result)]
+    if due:
+        everything = all(is_stale(r) for r in results if r in red or r.status == "new")
+        return invocation.command("update", *(() if everything else ("--only", "stale")))
+    if any(result.has("intermittent") and result.metrics for result in red):
+        return invocation.command("noise")
+    if any(m.fails_test and m.trend and not m.curve for result in red for m in result.metrics):
+        return invocation.command("diff", "--plot")
+    return None
+
+
+def is_stale(result: Result) -> bool:
+    """The diagnosis says that a refresh is the cure, or there is no golden yet."""
+    if result.status == "new":
+        return not result.blocked
+    return result.red and result.diagnosis is not None and result.diagnosis.refresh

@@ -1,0 +1,48 @@
+"""The overrides that the commits of a change record in their trailers."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding
+from goldentool.model.golden import Golden
+from goldentool.model.report import Result
+from goldentool.model.words import printable
+from goldentool.suite.suite import Suite
+from goldentool.suite.trailers import Allowance, allowances
+from goldentool.workflows.comparing import Subject
+
+
+class Allowances:
+    def __init__(self, suite: Suite, base: str, head: str) -> None:
+        self._suite = suite
+        self._span = f"{base}..{head}"
+
+    def apply(self, subject: Subject, result: Result, golden: Golden | None) -> Result:
+        if golden is None or not result.blocked:
+            return result
+        findings = [
+            replace(item, allowed=self._reason(subject, result, item, golden))
+            if item.blocks and item.code not in UNALLOWABLE_CODES
+            else item
+            for item in result.findings
+        ]
+        return replace(result, findings=tuple(findings))
+
+    @cached_property
+    def _recorded(self) -> list[tuple[str, Allowance]]:
+        log = self._suite.git.run("log", "-z", "--no-show-signature", "--format=%H%n%B", self._span)
+        commits = (record.split("\n", 1) for record in log.split("\0") if "\n" in record)
+        return [(commit, found) for commit, message in commits for found in allowances(message)]
+
+    def _reason(self, subject: Subject, result: Result, item: Finding, now: Golden) -> str | None:
+        """An override covers the values that its commit had, not what came after."""
+        paths = {printable(path): path for path in (result.golden, result.renamed_from) if path}
+        for commit, allowance in self._recorded:
+            if allowance.code != item.code or allowance.path not in paths:
+                continue
+            then = subject.values(self._suite.at(commit).tree.document(paths[allowance.path]))
+            if then is not None:
+                moved = then.differing(now)
+                if item.metric not in moved and (item.metric or not moved):
+                    return allowance.reason
+        return None

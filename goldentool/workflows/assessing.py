@@ -1,0 +1,180 @@
+"""Everything that `diff` has to say about one golden, from all the runs that it got."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from goldentool.checks import guard
+from goldentool.checks.diagnosis import diagnose
+from goldentool.checks.verdict import judge
+from goldentool.formats import serving
+from goldentool.formats.document import Document
+from goldentool.formats.reader import located
+from goldentool.model.finding import finding
+from goldentool.model.golden import Golden
+from goldentool.model.identity import Identity
+from goldentool.model.report import Repeat, Result
+from goldentool.model.words import quote, quoted
+from goldentool.runs.loading import Loaded, load, read_entry
+from goldentool.runs.matching import Match, Output
+from goldentool.suite.naming import gpu_in
+from goldentool.suite.selectors import Selection
+from goldentool.suite.suite import Suite
+from goldentool.workflows.choosing import per_gpu
+from goldentool.workflows.comparing import Subject, compare, goldens_own_defects
+from goldentool.workflows.known_issues import known_issue_findings
+from goldentool.workflows.staleness import Staleness
+
+_BADNESS = {"pass": 0, "skipped": 0, "new": 0, "fail": 1, "error": 2}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of the test."""
+
+    document: Document
+    result: Result
+
+
+@dataclass(frozen=True)
+class Case:
+    subject: Subject
+    old: Document | None
+    attempts: list[Attempt]
+    result: Result
+
+
+class Assessor:
+    def __init__(self, suite: Suite, select: Selection, *, with_curves: bool = False) -> None:
+        self.staleness = Staleness(suite)
+        self.metrics_seen: set[str] = set()
+        self._suite = suite
+        self._select = select
+        self._with_curves = with_curves
+
+    def cases(self, match: Match) -> Iterator[Case]:
+        """One case, or for a serving baseline one for each GPU."""
+        suite = self._suite
+        subject = Subject(suite, match.path, match.identity, self._select, self._with_curves)
+        if match.problem:
+            yield _unmatched(subject, match.outputs[0], match.problem, match.is_new)
+            return
+        old = suite.tree.document(match.path)
+        like, config = old.golden if old else None, suite.case_config(match.path)
+        by_gpu: dict[Identity, list[tuple[Output, Loaded]]] = {}
+        for output in match.outputs:
+            loaded = load(output, like, config, suite.config.limits)
+            if not (targets := self._targets(match.identity, like, output, loaded.document)):
+                problem = (
+                    f"{quote(output.label)} is ambiguous: a serving run does not name its GPU, and "
+                    f"the baseline has {quoted(like.gpus if like else ()) or 'none'}. Pass --gpu."
+                )
+                yield _unmatched(subject, output, problem, is_new=False)
+            for identity in targets:
+                by_gpu.setdefault(identity, []).append((output, loaded))
+        for identity, runs in by_gpu.items():
+            own = replace(subject, identity=identity)
+            if self._select.may_accept(identity):
+                yield self._case(own, old, [self._attempt(own, old, *run) for run in runs])
+
+    def _targets(
+        self, identity: Identity, like: Golden | None, output: Output, run: Document
+    ) -> list[Identity]:
+        golden = run.golden
+        if golden is None or golden.format != serving.NAME or golden.gpus:
+            return per_gpu(identity, run)
+        if like is not None and not like.gpus and not like.is_empty:
+            return [identity]
+        known, entry = list(like.gpus if like else ()), output.entries[0]
+        asked = [gpu for gpu in known if self._select.accepts(replace(identity, gpu=gpu))]
+        typed = [gpu.lower() for gpu in self._select.gpu if gpu.isalnum()]
+        named = (entry.job and entry.job.gpu) or gpu_in("/".join(entry.inner[:-1]))
+        options = [named] if named else asked or typed
+        return [replace(identity, gpu=options[0])] if len(options) == 1 else []
+
+    def _attempt(self, subject: Subject, old: Document | None, out: Output, run: Loaded) -> Attempt:
+        result = compare(subject, old, run.document, out.label).with_findings(*run.notes)
+        result = replace(result, run=out.label, source=out.entries[0].source)
+        if run.cause and result.has("truncated"):
+            died = f" The log says that it died of {run.cause}"
+            findings = [
+                replace(item, message=item.message + died) if item.code == "truncated" else item
+                for item in result.findings
+            ]
+            result = replace(result, findings=tuple(findings))
+        for document in (old, run.document):
+            if self._select.metric and (golden := subject.values(document)) is not None:
+                self.metrics_seen.update(subject.rules(golden).names)
+        if out.first_half is not None and run.document.golden is not None:
+            first = read_entry(out.first_half, self._suite.config.limits)
+            result = _with_first_half(subject, result, first, run.document.golden, out.label)
+        return Attempt(run.document, result)
+
+    def _case(self, subject: Subject, old: Document | None, attempts: list[Attempt]) -> Case:
+        results = [attempt.result for attempt in attempts]
+        result = max(results, key=_badness)
+        if len(attempts) > 1:
+            result = _with_repeats(subject, result, attempts)
+        if old is not None:
+            result = result.with_findings(*goldens_own_defects(subject, old, result))
+        result = result.with_findings(
+            *self.staleness.findings(results),
+            *known_issue_findings(self._suite.config, subject.identity, results),
+        )
+        return Case(subject, old, attempts, replace(result, diagnosis=diagnose(result)))
+
+
+def _badness(result: Result) -> tuple[int, bool, float]:
+    failing = [m for m in result.metrics if m.fails_test] or result.metrics
+    deviation = max((metric.max_deviation or 0.0 for metric in failing), default=0.0)
+    return _BADNESS[result.status], result.blocked, deviation
+
+
+def _unmatched(subject: Subject, output: Output, problem: str, is_new: bool) -> Case:
+    entry = output.entries[0]
+    is_new = is_new and not entry.problem
+    result = Result.of(subject.path, subject.identity, "new" if is_new else "error")
+    found = finding("unreadable", entry.problem) if entry.problem else finding("unmatched", problem)
+    result = replace(result, run=output.label, source=entry.source)
+    result = result.with_findings(replace(found, file=output.label))
+    return Case(subject, None, [], replace(result, diagnosis=diagnose(result)))
+
+
+def _with_repeats(subject: Subject, worst: Result, attempts: list[Attempt]) -> Result:
+    results = [attempt.result for attempt in attempts]
+    found = [item for result in results for item in result.findings if item.file and item.blocks]
+    passing = [result.run or "" for result in results if result.status == "pass"]
+    if passing and worst.status in ("fail", "error"):
+        message = f"{len(passing)} of {len(results)} repeats pass against the same golden."
+        found.append(finding("intermittent", message))
+    runs = {
+        _repeat_name(attempt.result, results): golden
+        for attempt in attempts
+        if (golden := subject.values(attempt.document)) is not None and not golden.is_empty
+    }
+    if runs and worst.status != "skipped":
+        rules = subject.rules(next(iter(runs.values())))
+        found += guard.disagreement(runs, rules, subject.select.accepts_metric)
+    repeats = tuple(Repeat(_repeat_name(result, results), result.status) for result in results)
+    return replace(worst, repeats=repeats).with_findings(*found)
+
+
+def _repeat_name(result: Result, results: list[Result]) -> str:
+    """The run as the user named it, where that tells the repeats apart."""
+    names = {other.source.run for other in results if other.source}
+    return result.source.run if result.source and len(names) == len(results) else result.run or ""
+
+
+def _with_first_half(
+    subject: Subject, result: Result, first: Document, second: Golden, label: str
+) -> Result:
+    """CI holds a resumed run against its own first half, and never reads a checked-in copy."""
+    if first.golden is None:
+        return replace(result, status="error").with_findings(*located(first, first.defects, label))
+    expected = guard.second_half(first.golden, subject.suite.case_config(subject.path).last_step)
+    verdict = judge(expected, second, subject.rules(expected), with_curves=subject.with_curves)
+    result = replace(result, resume_status=verdict.status)
+    if verdict.status == "fail":
+        result = result.with_findings(guard.resume_mismatch(verdict))
+    if verdict.status == "fail" or result.status == "new":
+        result = replace(result, status=verdict.status, metrics=verdict.metrics)
+    return result

@@ -1,0 +1,90 @@
+"""Keep one comment on a merge or pull request up to date."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from goldentool.forges.address import ForgeOptions, request_number, resolve
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.report import Report
+from goldentool.model.words import quote
+from goldentool.suite.git import Git, find_top
+
+if TYPE_CHECKING:
+    from goldentool.forges.forge import Comment, Forge
+
+SMALLEST_LIMIT = 65_536
+Describe = Callable[[Report, int], str]
+
+
+@dataclass(frozen=True)
+class Commented:
+    action: Literal["created", "edited", "unchanged", "all-clear", "summary", "dry-run"]
+    body: str
+    explanation: str
+
+
+def keep_comment(
+    report: Report,
+    describe: Describe,
+    name: str,
+    number: int | None,
+    options: ForgeOptions,
+    dry_run: bool,
+) -> Commented:
+    if not re.fullmatch(r"[\w./:+]+([- ][\w./:+]+)*", name):
+        raise GoldentoolError(f"--id {quote(name)} may have letters, digits and . / : + - only.")
+    marker = f"<!-- goldentool:{name} -->\n"
+
+    def body(limit: int) -> str:
+        return marker + describe(report, limit - len(marker))
+
+    if dry_run:
+        return Commented("dry-run", body(SMALLEST_LIMIT), "Nothing was posted.")
+    from goldentool.forges.connect import connect
+    from goldentool.forges.http import ForgeError
+
+    top = find_top(Path.cwd())
+    address = resolve(options, Git(top) if top else None)
+    if (number := number or request_number(address.forge)) is None:
+        raise GoldentoolError(
+            "CI's variables name no merge or pull request. Pass --request NUMBER."
+        )
+    with connect(address) as forge:
+        text = body(forge.text_limit)
+        try:
+            return _post(forge, number, marker, text, is_clear(report))
+        except ForgeError as error:
+            summary = os.environ.get("GITHUB_STEP_SUMMARY")
+            if error.status != 403 or not summary:
+                raise
+            why = "The token is read-only, as on a fork, so the report is in the job summary."
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.write(f"{text}\n{why}\n")
+            return Commented("summary", text, f"{why} {error}")
+
+
+def is_clear(report: Report) -> bool:
+    remarkable = (result.concerns or result.status == "new" for result in report.results)
+    return report.ok and not report.absent_jobs and not any(remarkable)
+
+
+def _post(forge: "Forge", number: int, marker: str, text: str, clear: bool) -> Commented:
+    def ours() -> "Comment | None":
+        # Anyone can paste the marker, so the author must be this token's user too.
+        marked = [c for c in forge.comments(number) if c.body.lstrip().startswith(marker.strip())]
+        author = forge.whoami() if marked else None
+        return min((c for c in marked if c.author == author), key=lambda c: c.id, default=None)
+
+    if (existing := ours()) is None:
+        if clear:
+            return Commented("all-clear", text, "All is clear, so no comment was started.")
+        forge.http.create(lambda: forge.post_comment(number, text), ours)
+        return Commented("created", text, f"Commented on request {number}.")
+    if existing.body.strip() == text.strip():
+        return Commented("unchanged", text, f"The comment on request {number} is up to date.")
+    forge.edit_comment(number, existing.id, text)
+    return Commented("edited", text, f"Updated the comment on request {number}.")

@@ -1,0 +1,96 @@
+"""Where an update's commits go, and whether they safely can."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.words import quote, quoted
+from goldentool.suite import committer, preflight
+from goldentool.suite.committer import Changeset
+from goldentool.suite.git import Git, literal
+from goldentool.suite.suite import Suite
+from goldentool.suite.trailers import RUN_TRAILER
+
+
+@dataclass(frozen=True)
+class Destination:
+    git: Git
+    branch: str | None = None
+    """None for the branch that is checked out."""
+    tip: str | None = None
+    """Where an earlier update left that branch, unless HEAD has all of it."""
+    fork: str | None = None
+    """Where that tip parted from HEAD."""
+
+    @classmethod
+    def find(cls, git: Git, branch: str | None, pushed: str | None = None) -> "Destination":
+        """`pushed` is the branch's tip on the remote, which is built on and never replaced."""
+        if branch is None or branch == git.current_branch():
+            return cls(git)
+        require_branch_name(git, branch)
+        if git.resolve("HEAD") is None:
+            raise GoldentoolError("There is no commit to branch from. Leave out --branch.")
+        if f"\nbranch refs/heads/{branch}\n" in git.run("worktree", "list", "--porcelain"):
+            raise GoldentoolError(
+                f"{quote(branch)} is checked out elsewhere. Run the update there."
+            )
+        tip = git.resolve(f"refs/heads/{branch}")
+        if tip and pushed and git.is_ancestor(tip, pushed):
+            tip = None
+        if tip and f"\n{RUN_TRAILER}: " not in git.message(tip):
+            raise GoldentoolError(
+                f"The branch {quote(branch)} exists, and holds other work. Choose another name, "
+                "or check it out and leave out --branch."
+            )
+        if tip and pushed and not git.is_ancestor(pushed, tip):
+            raise GoldentoolError(
+                f"{quote(branch)} has commits here and others on the remote. Merge them, or drop "
+                f"the local ones with {quote('git branch -D ' + branch)}, and try again."
+            )
+        tip = tip or pushed
+        if tip is None or git.is_ancestor(tip, "HEAD"):
+            return cls(git, branch)
+        return cls(git, branch, tip, git.merge_base(tip, "HEAD"))
+
+    def view(self, suite: Suite) -> Suite:
+        """The suite as it will be once the branch is merged."""
+        if self.tip is None or self.fork is None:
+            return suite
+        return suite.overlaid(self.tip, self._changed(self.fork, self.tip))
+
+    def require_safe(self, paths: Sequence[str], folders: Sequence[Path]) -> None:
+        preflight.require_idle(self.git)
+        for path, folder in zip(paths, folders, strict=True):
+            preflight.require_inside(self.git, folder, path)
+        preflight.require_clean(self.git, list(paths))
+        if self.tip is None or self.fork is None:
+            return
+        branch = quote(self.branch or "")
+        if moved := sorted(self._changed(self.fork, "HEAD").intersection(paths)):
+            raise GoldentoolError(
+                f"{quoted(moved)} changed here since {branch} was made, so the two would conflict. "
+                "Rebase or delete that branch, or choose another with --branch."
+            )
+        theirs = ("-1", "--format=%h by %an", "--invert-grep", f"--grep=^{RUN_TRAILER}: ")
+        span = f"{self.fork}..{self.tip}"
+        if commit := self.git.ask("log", "--no-merges", *theirs, span, "--", *literal(paths)):
+            raise GoldentoolError(
+                f"Commit {quote(commit)} on {branch} edits a golden that this would overwrite. "
+                "Choose another branch with --branch, or leave that golden out."
+            )
+
+    def commit(self, changesets: Sequence[Changeset], signoff: bool) -> list[str]:
+        if self.branch is None:
+            return committer.commit_here(self.git, changesets, signoff)
+        start = self.tip or "HEAD"
+        return committer.commit_on_branch(self.git, changesets, signoff, self.branch, start)
+
+    def _changed(self, base: str, head: str) -> set[str]:
+        return {p for c in self.git.changes(base, head) for p in (c.old_path, c.path) if p}
+
+
+def require_branch_name(git: Git, branch: str) -> None:
+    valid = git.ask("check-ref-format", f"refs/heads/{branch}") is not None
+    if not valid or branch.startswith("-") or branch == "HEAD":
+        raise GoldentoolError(f"{quote(branch)} is no valid branch name. Choose another.")

@@ -1,0 +1,92 @@
+"""Does this run match its goldens, and if not, why?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from goldentool.checks.diagnosis import group_failures
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.report import Report, Result
+from goldentool.model.words import quote
+from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.workflows.advice import Invocation, after_diff
+from goldentool.workflows.assessing import Assessor, Case
+from goldentool.workflows.gathering import USUAL, Gathered, RunOptions, Runs, gather, run_names
+from goldentool.workflows.progress import Progress, silent
+
+
+def diff(
+    runs: Runs,
+    select: Selection = EVERYTHING,
+    *,
+    options: RunOptions = USUAL,
+    strict: bool = False,
+    with_curves: bool = False,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Give CI's verdict on each file of the runs. Several runs of one test are repeats."""
+    names = run_names(runs)
+    if options.golden is not None and not Path(options.golden).exists():
+        raise GoldentoolError(f"The golden {options.golden} does not exist. Check --golden.")
+    with (
+        open_suite(root, config, options.golden) as suite,
+        gather(suite, names, select, options, progress) as gathered,
+    ):
+        assessor = Assessor(suite, select, with_curves=with_curves)
+        results = [case.result for case in all_cases(assessor, gathered, select, progress)]
+        report = run_report(suite, "diff", results, gathered, assessor)
+        failed = any(result.red or (strict and result.blocked) for result in results)
+        return replace(
+            report,
+            exit_code=int(failed),
+            groups=group_failures(results),
+            not_in_run=() if options.golden else _not_in_run(suite, select, results),
+            next_command=after_diff(Invocation(names, select, options, root, config), results),
+        )
+
+
+def all_cases(
+    assessor: Assessor, gathered: Gathered, select: Selection, progress: Progress
+) -> Iterator[Case]:
+    """One at a time, so that a large suite is never in memory at once."""
+    problems, compared = [], False
+    for done, match in enumerate(gathered.matches, 1):
+        for case in assessor.cases(match):
+            if case.result.status == "error" and case.result.has("unmatched"):
+                problems.append(case.result.findings[0].message)
+            else:
+                compared = True
+            yield case
+        progress("Comparing", done, len(gathered.matches))
+    if not compared:
+        nothing = "Nothing matched: the run has no file for the selected goldens. Check --gpu."
+        raise GoldentoolError("\n".join(problems) or nothing)
+    if assessor.metrics_seen:
+        select.require_metrics(assessor.metrics_seen)
+
+
+def run_report(
+    suite: Suite, command: str, results: list[Result], gathered: Gathered, assessor: Assessor
+) -> Report:
+    """What every command that reads runs has to say."""
+    notices = [*gathered.notices, *assessor.staleness.notices]
+    path = suite.config.path
+    if path and any(suite.config.overrides(result.identity) for result in results):
+        notices.append(f"Rules from {quote(suite.name(path))} apply.")
+    sources = (replace(result.source, job=None) for result in results if result.source)
+    return Report(
+        command=command,
+        results=tuple(results),
+        absent_jobs=tuple(gathered.absent_jobs),
+        sources=tuple(dict.fromkeys(sources)),
+        notices=tuple(notices),
+    )
+
+
+def _not_in_run(suite: Suite, select: Selection, results: list[Result]) -> tuple[str, ...]:
+    seen = {result.golden for result in results}
+    goldens = suite.goldens if suite.known_root else []
+    return tuple(p for p in goldens if p not in seen and select.accepts(suite.identify(p)))

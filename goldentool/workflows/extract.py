@@ -1,0 +1,95 @@
+"""Write the golden that upstream's extractor would, from event files or logs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from goldentool.checks.defects import non_finite
+from goldentool.formats.reader import FORMATS
+from goldentool.model.errors import FormatError, GoldentoolError
+from goldentool.model.finding import Finding
+from goldentool.model.identity import Identity
+from goldentool.model.rule import CaseConfig
+from goldentool.model.words import quoted
+from goldentool.runs.archives import Archives
+from goldentool.runs.collect import Collector
+from goldentool.runs.entry import Entry
+from goldentool.runs.layouts import TestIndex, latest_attempts
+from goldentool.runs.loading import load
+from goldentool.runs.matching import raw_output
+from goldentool.suite.case_config import CASE_CONFIG, parse_case_config
+from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.workflows.gathering import USUAL, RunOptions, entries_of
+from goldentool.workflows.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Extracted:
+    text: str
+    findings: tuple[Finding, ...]
+    configured: bool
+    """Whether a test's config said where the run ends, and which steps to keep."""
+
+
+def extract(
+    run: PathLike,
+    select: Selection = EVERYTHING,
+    *,
+    model_config: PathLike | None = None,
+    options: RunOptions = USUAL,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+) -> Extracted:
+    """Without `model_config`, the config is that of the test which `select` or the run names."""
+    with open_suite(root, config) as suite, Archives() as store:
+        collector = Collector(store, suite.config.limits)
+        entries = entries_of(suite, str(run), select, options, collector, progress)[0]
+        test, entries = _one_job(suite, select, entries, str(run))
+        if model_config is not None:
+            case = _read_config(Path(model_config))
+        else:
+            case = suite.case_config(f"{suite.root}/{test}/") if test else CaseConfig()
+        loaded = load(raw_output(entries), None, case, suite.config.limits)
+    golden = loaded.document.golden
+    if golden is None or golden.is_empty:
+        reasons = " ".join(item.message for item in loaded.document.defects)
+        raise GoldentoolError(f"{run}: {reasons or 'The run left no metrics.'} Nothing to extract.")
+    select.require_metrics(golden.metrics)
+    kept = {name: series for name, series in golden.metrics.items() if select.accepts_metric(name)}
+    golden = replace(golden, metrics=kept)
+    text = FORMATS[golden.format].write(golden, None)
+    return Extracted(text, (*loaded.notes, *non_finite(golden)), case.present)
+
+
+def _one_job(
+    suite: Suite, select: Selection, entries: list[Entry], run: str
+) -> tuple[str | None, list[Entry]]:
+    tests = suite.test_folders if suite.known_root else set()
+    by_test = Selection(test=select.test)
+    by_test.require_matches([Identity(test) for test in tests])
+    wanted = [test for test in sorted(tests) if by_test and by_test.accepts(Identity(test))]
+    raw = [entry for entry in latest_attempts(entries) if entry.kind != "file"]
+    index = TestIndex(tests)
+    jobs: dict[tuple[str, ...], tuple[str | None, list[Entry]]] = {}
+    for entry in raw or entries[: len(entries) == 1]:
+        location = index.locate(entry)
+        fitting = [test for test in location.tests if by_test.accepts(Identity(test))]
+        if fitting or not location.tests:
+            test = (fitting or wanted)[0] if len(fitting or wanted) == 1 else None
+            jobs.setdefault(location.job, (test, []))[1].append(entry)
+    if not jobs:
+        raise GoldentoolError(
+            f"{run} has no TensorBoard events or logs to extract. Check the path."
+        )
+    if len(jobs) > 1:
+        names = quoted("/".join(job[-2:]) for job in jobs)
+        raise GoldentoolError(f"{run} holds several jobs: {names}. Choose one with --test.")
+    return next(iter(jobs.values()))
+
+
+def _read_config(path: Path) -> CaseConfig:
+    try:
+        return parse_case_config((path / CASE_CONFIG if path.is_dir() else path).read_bytes())
+    except (OSError, FormatError) as error:
+        raise GoldentoolError(f"Cannot read the test's config {path}: {error}") from error

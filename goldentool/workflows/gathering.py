@@ -1,0 +1,131 @@
+"""From the runs that the user names to the goldens that they stand for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from goldentool.forges.address import ForgeOptions, parse_run
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.report import AbsentJob, Source
+from goldentool.model.words import count, listing, quote, quoted
+from goldentool.runs.archives import Archives
+from goldentool.runs.collect import Collector
+from goldentool.runs.entry import Entry
+from goldentool.runs.matching import Match, Matcher
+from goldentool.suite.selectors import Selection
+from goldentool.suite.suite import PathLike, Suite
+from goldentool.workflows.choosing import identities
+from goldentool.workflows.progress import Progress
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    golden: PathLike | None = None
+    """Compare with this file, whatever the run's file is called."""
+    failed_jobs: bool = False
+    commit: str | None = None
+    """The commit that local runs were made from."""
+    forge: ForgeOptions = field(default_factory=ForgeOptions)
+
+
+Runs = PathLike | Iterable[PathLike]
+USUAL = RunOptions()
+
+
+@dataclass
+class Gathered:
+    matches: list[Match] = field(default_factory=list)
+    absent_jobs: list[AbsentJob] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def run_names(runs: Runs) -> list[str]:
+    given = [runs] if isinstance(runs, str | os.PathLike) else runs
+    return list(dict.fromkeys(os.fspath(run) for run in given))
+
+
+@contextmanager
+def gather(
+    suite: Suite, runs: list[str], select: Selection, options: RunOptions, progress: Progress
+) -> Iterator[Gathered]:
+    """The matches' files can be read until the block ends."""
+    golden = None if options.golden is None else suite.name(options.golden)
+    if golden is not None and (suite.base / golden).is_dir():
+        raise GoldentoolError(f"--golden wants a file, but {golden} is a folder. Use --root.")
+    gathered = Gathered()
+    with Archives() as store:
+        collector = Collector(store, suite.config.limits)
+        listed = []
+        for run in runs:
+            entries, absent = entries_of(suite, run, select, options, collector, progress)
+            listed.append(entries)
+            gathered.absent_jobs += absent
+        matches = Matcher(suite, select, golden).match(listed)
+        if golden is None:
+            _require_selectors_to_match(suite, select, matches)
+        matches = [m for m in matches if _is_selected(m, select, named=golden is not None)]
+        strays = [m for m in matches if _is_stray(m)]
+        gathered.matches = [m for m in matches if not _is_stray(m)]
+        if not any(m.is_new or not m.problem for m in gathered.matches):
+            raise _nothing_matched(runs, matches, gathered.absent_jobs, bool(select))
+        if strays:
+            gathered.notices.append(
+                f"{count(len(strays), 'job')} left only logs or events, and fit no golden: "
+                f"{quoted((m.outputs[0].label for m in strays), 3)}."
+            )
+        yield gathered
+
+
+def entries_of(
+    suite: Suite,
+    run: str,
+    select: Selection,
+    options: RunOptions,
+    collector: Collector,
+    progress: Progress,
+) -> tuple[list[Entry], list[AbsentJob]]:
+    if (reference := parse_run(run)) is None:
+        return collector.collect(Path(run), Source(run, commit=options.commit)), []
+    from goldentool.workflows.fetching import Fetcher
+
+    fetcher = Fetcher(suite, select, options.forge, options.failed_jobs, collector, progress)
+    return fetcher.fetch(reference)
+
+
+def _is_selected(match: Match, select: Selection, *, named: bool) -> bool:
+    """A baseline's GPU is known only once its run has been read."""
+    if match.problem and not match.is_new:
+        return match.identity.test == "?" or select.may_accept(match.identity)
+    vague = named or match.problem or match.identity.gpu is None
+    return select.may_accept(match.identity) if vague else select.accepts(match.identity)
+
+
+def _is_stray(match: Match) -> bool:
+    entry = match.outputs[0].entries[0]
+    return match.is_new and entry.kind != "file" and not entry.problem
+
+
+def _require_selectors_to_match(suite: Suite, select: Selection, matches: list[Match]) -> None:
+    if not select:
+        return
+    known = [identity for _, identity in identities(suite, suite.all_goldens)]
+    # With a serving run, --gpu may name a GPU that has no baseline yet.
+    serving = any(match.path in suite.baselines for match in matches)
+    wanted = Selection(select.test, None, select.env, select.dtype) if serving else select
+    wanted.require_matches([*known, *(match.identity for match in matches)])
+
+
+def _nothing_matched(
+    runs: list[str], matches: list[Match], absent: list[AbsentJob], selected: bool
+) -> GoldentoolError:
+    if matches:
+        return GoldentoolError("\n".join(match.problem or "" for match in matches[:5]))
+    what = "a selected golden" if selected else "a golden"
+    jobs = listing((f"{quote(job.job)}: {job.reason}" for job in absent), 10)
+    advice = "Check the run and the selectors, or name the golden with --golden."
+    return GoldentoolError(
+        f"Nothing matched: no file in {quoted(runs)} belongs to {what}. "
+        + (f"Jobs without files: {jobs}." if absent else advice)
+    )

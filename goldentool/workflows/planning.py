@@ -1,0 +1,144 @@
+"""Decide what an update does with each golden, and what speaks against it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from goldentool.checks.guard import mixed_precision
+from goldentool.formats.document import Document
+from goldentool.formats.writer import refreshed, same_content
+from goldentool.model.errors import FormatError
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
+from goldentool.model.report import Action, Result
+from goldentool.workflows.advice import is_stale
+from goldentool.workflows.assessing import Attempt, Case
+from goldentool.workflows.comparing import compare
+from goldentool.workflows.context import Past
+
+Only = Literal["improvements", "stale"]
+# These are about the runs, and so hold whichever part of them is recorded.
+_OF_THE_RUNS = frozenset(
+    {"runs-disagree", "intermittent", "stale-run", "resume-mismatch", "partial-source"}
+    | {"non-finite", "truncated", "known-issue"}
+)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One golden that the update wants to write. Preview and commit both go through this."""
+
+    case: Case
+    result: Result
+    run: Document | None = None
+    """None where there is nothing to record."""
+    metrics: tuple[str, ...] | None = None
+    """None for the whole file."""
+
+    @property
+    def can_be_allowed(self) -> bool:
+        blocking = {item.code for item in self.result.findings if item.blocks}
+        return self.run is not None and not blocking & UNALLOWABLE_CODES
+
+    def applied_to(self, old: Document | None) -> Document:
+        subject = self.case.subject
+        if self.run is None:
+            raise ValueError("the edit has no run")
+        name, limits = subject.path.rpartition("/")[2], subject.suite.config.limits
+        return refreshed(old, self.run, name, subject.identity.gpu, self.metrics, limits)
+
+    def with_findings(self, *findings: Finding) -> "Edit":
+        return replace(self, result=self.result.with_findings(*findings))
+
+    def allowing(self, codes: Collection[str], reason: str | None) -> "Edit":
+        findings = tuple(
+            replace(item, allowed=reason) if item.blocks and item.code in codes else item
+            for item in self.result.findings
+        )
+        return replace(self, result=replace(self.result, findings=findings))
+
+
+@dataclass(frozen=True)
+class Planner:
+    past: Past
+    take_all: bool = False
+    only: Only | None = None
+
+    def plan(self, case: Case) -> Edit | Action:
+        """The edit, or the reason why there is none."""
+        subject, result = case.subject, case.result
+        usable = [a for a in case.attempts if (g := subject.values(a.document)) and not g.is_empty]
+        if not usable or len(usable) < len(case.attempts):
+            expected = result.has("known-issue") or result.status == "skipped"
+            return "left" if self.only or (expected and not self.take_all) else Edit(case, result)
+        metrics = None
+        if subject.select.metric:
+            sides = filter(None, (subject.values(case.old), subject.values(usable[0].document)))
+            known = dict.fromkeys(name for side in sides for name in subject.rules(side).names)
+            metrics = tuple(filter(subject.select.accepts_metric, known))
+            # A golden with one metric of a new test would fail CI on the others.
+            if not metrics or subject.values(case.old) is None:
+                return "left"
+        if self._is_wanted(case):
+            return self.edit(case, metrics)
+        return "left" if any(m.differs for m in result.metrics) or not case.old else "unchanged"
+
+    def edit(self, case: Case, metrics: tuple[str, ...] | None) -> Edit | Action:
+        subject, old, attempt = case.subject, case.old, _typical(case.attempts)
+        edit = Edit(case, case.result, attempt.document, metrics)
+        label = attempt.result.run or subject.path
+        try:
+            new = edit.applied_to(old)
+        except FormatError as error:
+            problem = replace(finding("schema", str(error)), file=label)
+            return Edit(case, case.result.with_findings(problem))
+        if old is not None and same_content(old, new) and not old.quirks:
+            return "unchanged"
+        change = compare(subject, old, new, label)
+        found = [item for item in change.findings if item.code != "not-selected"]
+        own = {(item.code, item.metric) for item in found}
+        found += [
+            item
+            for item in case.result.findings
+            if item.code in _OF_THE_RUNS and (item.code, item.metric) not in own
+        ]
+        if (golden := subject.values(new)) is not None:
+            found += self.past.creep(subject, change, golden, subject.path)
+            found += mixed_precision(golden, subject.rules(golden)) if metrics else ()
+        found += _from_a_log(attempt)
+        result = replace(case.result, metrics=change.metrics, findings=())
+        result = replace(result, run=label, source=attempt.result.source)
+        return replace(edit, result=result.with_findings(*found))
+
+    def _is_wanted(self, case: Case) -> bool:
+        result = case.result
+        if self.only == "stale":
+            return is_stale(result)
+        if self.only == "improvements":
+            worse = any(m.level_moved and m.worsening > 0 for m in result.metrics)
+            return result.has("improvement") and not worse
+        if self.take_all:
+            return True
+        if result.has("known-issue") or (result.resumed and case.old is None):
+            return False
+        if case.subject.select.metric:
+            return not all(metric.passed for metric in result.metrics) or not result.metrics
+        outdated = case.old and (case.old.quirks or (case.old.golden and case.old.golden.legacy))
+        return result.status in ("fail", "new", "error") or bool(outdated)
+
+
+def _typical(attempts: list[Attempt]) -> Attempt:
+    """The repeat in the middle, so that the golden has room on both sides."""
+
+    def distance(attempt: Attempt) -> float:
+        return sum(metric.change or 0.0 for metric in attempt.result.metrics)
+
+    return sorted(attempts, key=distance)[(len(attempts) - 1) // 2]
+
+
+def _from_a_log(attempt: Attempt) -> Iterable[Finding]:
+    if attempt.document.values.approximate:
+        message = (
+            "The values come from a console log, which has few digits and may skip steps. "
+            "Prefer the job's golden file or its TensorBoard events."
+        )
+        yield finding("partial-source", message)

@@ -1,0 +1,179 @@
+"""What did this change do to the goldens?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from goldentool.formats.document import Document
+from goldentool.formats.reader import located
+from goldentool.formats.writer import same_content
+from goldentool.model.finding import finding
+from goldentool.model.identity import Identity
+from goldentool.model.report import Change, Report, Result
+from goldentool.suite.case_config import config_changes
+from goldentool.suite.coverage import coverage
+from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.workflows.allowances import Allowances
+from goldentool.workflows.choosing import identities, per_gpu
+from goldentool.workflows.comparing import Subject, compare
+from goldentool.workflows.context import Past, Siblings
+from goldentool.workflows.progress import Progress, silent
+
+Pair = tuple[str | None, str | None]
+"""A golden's path before and after."""
+
+
+def review(
+    base: str,
+    head: str | None = None,
+    select: Selection = EVERYTHING,
+    *,
+    with_curves: bool = False,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Run the guard over what `head`, or the working tree, changed since it left `base`."""
+    if head is None and ".." in base:
+        base, _, head = base.replace("...", "..").partition("..")
+        head = head or "HEAD"
+    with open_suite(root, config) as suite:
+        git = suite.git
+        tip = git.require(head or "HEAD")
+        fork = git.merge_base(git.require(base), tip)
+        before, after = suite.at(fork), suite.at(tip) if head else suite
+        if not (before.known_root or before.baselines or after.baselines):
+            _ = after.root  # Says where goldens were looked for.
+        pairs = _pairs(before, after, fork, tip if head else None)
+        if select:
+            known = [*identities(before, before.all_goldens), *identities(after, after.all_goldens)]
+            select.require_matches([identity for _, identity in known])
+        reviewer = _Reviewer(
+            before, after, select, with_curves, Past(suite, fork), Allowances(suite, fork, tip)
+        )
+        results: list[Result] = []
+        for done, pair in enumerate(pairs, 1):
+            results += reviewer.results(*pair)
+            progress("Reviewing", done, len(pairs))
+        if reviewer.metrics_seen:
+            select.require_metrics(reviewer.metrics_seen)
+        results = _with_siblings(after, results, pairs)
+    return Report(
+        command="review",
+        exit_code=int(any(result.blocked for result in results)),
+        results=tuple(sorted(results, key=Result.rank)),
+        base=fork,
+        head=tip if head else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Reviewer:
+    before: Suite
+    after: Suite
+    select: Selection
+    with_curves: bool
+    past: Past
+    allowances: Allowances
+    metrics_seen: set[str] = field(default_factory=set)
+
+    def results(self, old_path: str | None, path: str | None) -> Iterator[Result]:
+        name = path or old_path or ""
+        file = (self.after if path else self.before).identify(name)
+        if not self.select.may_accept(file):
+            return
+        old = self.before.tree.document(old_path) if old_path else None
+        new = self.after.tree.document(path) if path else None
+        parts = per_gpu(file, old, new) if new is None or new.golden else [file]
+        results = []
+        for identity in filter(self.select.accepts, parts):
+            subject = Subject(self.after, name, identity, self.select, self.with_curves)
+            if new is None or (new.golden is not None and subject.values(new) is None):
+                results.append(self._deleted(name, identity))
+            else:
+                results.append(self._changed(subject, old_path, old, new))
+        # The GPUs that a baseline's change leaves alone are no part of it.
+        yield from [result for result in results if result.change != "layout"] or results[:1]
+
+    def _deleted(self, path: str, identity: Identity) -> Result:
+        config = self.after.case_config(path)
+        needed = config.present and not (config.skipped or identity.resumed)
+        if needed and coverage(self.after, path, identity) in (None, "used", "release"):
+            message = (
+                "The golden is deleted, but its test remains. Check that CI no longer runs it."
+            )
+            found = finding("golden-deleted", message)
+        else:
+            found = finding("golden-deleted", "The golden is deleted.", severity="note")
+        return replace(Result.of(path, identity, "skipped"), change="deleted", findings=(found,))
+
+    def _changed(
+        self, subject: Subject, old_path: str | None, old: Document | None, new: Document
+    ) -> Result:
+        path, before, after = subject.path, subject.values(old), subject.values(new)
+        old_rules = (
+            self.before.rules(old_path, subject.identity, before) if old_path and before else None
+        )
+        result = compare(subject, old, new, path, old_rules)
+        found = located(new, new.quirks, path)
+        if after is not None and old_path is not None:
+            found += self.past.creep(subject, result, after, old_path)
+        self.metrics_seen.update(
+            name for s in (before, after) if s for name in subject.rules(s).names
+        )
+        result = replace(
+            result.with_findings(*found),
+            change=_kind(subject, result, old, new, renamed=old_path != path),
+            renamed_from=old_path if old_path != path else None,
+            config_changes=config_changes(
+                self.before.case_config(old_path or path), self.after.case_config(path)
+            ),
+        )
+        return self.allowances.apply(subject, result, after)
+
+
+def _kind(
+    subject: Subject, result: Result, old: Document | None, new: Document, *, renamed: bool
+) -> Change:
+    before, after = subject.values(old), subject.values(new)
+    if old is None or result.status == "new":
+        return "added"
+    if before is None or after is None:
+        return "values"
+    moved = before.differing(after)
+    if not moved and (not after.requests or same_content(old, new)):
+        return "renamed" if renamed else "layout"
+    rules = subject.rules(before)
+    same_outputs = not any(m.differs for m in result.metrics if m.name not in before.metrics)
+    only_timing = all(name in after.metrics and rules[name].is_timing for name in moved)
+    return "timing" if moved and only_timing and same_outputs else "values"
+
+
+def _pairs(before: Suite, after: Suite, fork: str, tip: str | None) -> list[Pair]:
+    old_goldens, new_goldens = set(before.all_goldens), set(after.all_goldens)
+    pairs: list[Pair] = []
+    for change in after.git.changes(fork, tip):
+        old = change.old_path if change.old_path in old_goldens else None
+        new = change.path if change.path in new_goldens else None
+        if old or new:
+            pairs.append((old, new))
+
+    # Git sees no rename when the values change too, yet the guard must hold there as well.
+    def key(suite: Suite, path: str) -> tuple[object, ...]:
+        i = suite.identify(path)
+        return i.test.rpartition("/")[2], i.gpu, i.env, i.dtype, i.resumed
+
+    deleted = {key(before, old): old for old, new in pairs if old and not new}
+    moved = {new: deleted.pop(key(after, new), None) for old, new in pairs if new and not old}
+    gone = set(moved.values())
+    return [(old or moved.get(new or ""), new) for old, new in pairs if new or old not in gone]
+
+
+def _with_siblings(suite: Suite, results: list[Result], pairs: list[Pair]) -> list[Result]:
+    touched = {new for _, new in pairs if new} - {result.golden for result in results}
+    settled = {(result.golden, result.gpu) for result in results}
+    siblings = Siblings(suite, settled | {(path, suite.identify(path).gpu) for path in touched})
+    return [
+        result.with_findings(*siblings.findings(result)) if result.change == "values" else result
+        for result in results
+    ]

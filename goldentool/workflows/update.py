@@ -1,0 +1,197 @@
+"""Make a run the new truth, as a commit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from goldentool.formats.document import Document
+from goldentool.model.errors import GoldentoolError, suggestion
+from goldentool.model.finding import CODES, UNALLOWABLE_CODES
+from goldentool.model.report import Commit, Report, Result
+from goldentool.model.words import quote
+from goldentool.suite import committer, preflight
+from goldentool.suite.committer import Changeset
+from goldentool.suite.naming import first_half_name
+from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.workflows.advice import Invocation
+from goldentool.workflows.assessing import Assessor
+from goldentool.workflows.context import Past, Siblings
+from goldentool.workflows.destination import Destination
+from goldentool.workflows.diff import all_cases, run_report
+from goldentool.workflows.gathering import USUAL, RunOptions, Runs, gather, run_names
+from goldentool.workflows.message import commit_message
+from goldentool.workflows.planning import Edit, Only, Planner
+from goldentool.workflows.progress import Progress, silent
+
+Chooser = Callable[[list[Edit], Planner], list[Edit]]
+"""Given the edits, returns those to make."""
+
+
+@dataclass(frozen=True)
+class UpdateOptions:
+    all: bool = False
+    """Take every golden that differs, not only the failing and new ones."""
+    only: Only | None = None
+    allow: Sequence[str] = ()
+    reason: str | None = None
+    skip_refused: bool = False
+    dry_run: bool = False
+    commit: bool = True
+    branch: str | None = None
+    split: Literal["gpu", "test"] | None = None
+    signoff: bool = False
+
+    def __post_init__(self) -> None:
+        errors = {code for code, severity in CODES.items() if severity == "error"}
+        for code in self.allow:
+            if code in UNALLOWABLE_CODES:
+                raise GoldentoolError(f"With `{code}` there is nothing to record, so no --allow.")
+            if code not in CODES:
+                hint = suggestion(code, errors - UNALLOWABLE_CODES)
+                raise GoldentoolError(f"--allow {quote(code)} is no finding code. {hint}")
+        if self.allow and not (self.reason or "").strip():
+            raise GoldentoolError("--allow needs --reason, which the commit records.")
+        if not self.commit and (self.branch or self.split):
+            raise GoldentoolError("--no-commit cannot go with --branch or --split. Drop one.")
+
+
+def update(
+    runs: Runs,
+    select: Selection = EVERYTHING,
+    how: UpdateOptions | None = None,
+    *,
+    options: RunOptions = USUAL,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+    choose: Chooser | None = None,
+    pushed: str | None = None,
+) -> Report:
+    """Commit the runs' values. If the guard refuses any golden, nothing is written."""
+    how, names = how or UpdateOptions(), run_names(runs)
+    with open_suite(root, config, options.golden) as suite, _in_charge(suite, how) as notices:
+        git = suite.repository
+        target = Destination.find(git, how.branch, pushed) if git else None
+        view = target.view(suite) if target else suite
+        past = Past(suite, git.resolve("HEAD") if git else None)
+        planner = Planner(past, how.all, how.only)
+        assessor = Assessor(view, select, with_curves=choose is not None)
+        edits, results = [], []
+        with gather(view, names, select, options, progress) as gathered:
+            for case in all_cases(assessor, gathered, select, progress):
+                if isinstance(plan := planner.plan(case), Edit):
+                    edits.append(plan.allowing(how.allow, how.reason))
+                else:
+                    results.append(replace(case.result, action=plan))
+        _require_safe(suite, target, edits)
+        if choose is not None and edits:
+            offered, edits = edits, choose(edits, planner)
+            taken = {id(edit.case) for edit in edits}
+            results += [
+                replace(e.result, action="left") for e in offered if id(e.case) not in taken
+            ]
+            _require_safe(suite, target, edits)
+
+        refused = [replace(e.result, action="refused") for e in edits if e.result.blocked]
+        accepted = _in_context(view, [e for e in edits if not e.result.blocked], results + refused)
+        stopped = bool(refused) and not (how.skip_refused and accepted)
+        results += [replace(e.result, action="left" if stopped else "updated") for e in accepted]
+        ordered = sorted([*results, *refused], key=lambda result: result.golden)
+        report = run_report(view, "update", ordered, gathered, assessor)
+        report = replace(report, notices=(*notices, *report.notices), exit_code=int(stopped))
+        if stopped:
+            invocation = Invocation(names, select, options, root, config)
+            return replace(report, next_command=_way_out(invocation, how, refused, bool(accepted)))
+        changesets = list(_changesets(accepted, refused, report, how))
+        return _write(report, changesets, target, how)
+
+
+@contextmanager
+def _in_charge(suite: Suite, how: UpdateOptions) -> Iterator[list[str]]:
+    """Hold the checkout's lock, and first undo what a killed update left."""
+    if how.dry_run:
+        yield []
+        return
+    with preflight.exclusive(suite.git):
+        preflight.require_idle(suite.git)
+        recovered = committer.recover(suite.git)
+        yield ["An earlier update was cut off. What it left half done is undone."] * recovered
+
+
+def _require_safe(suite: Suite, target: Destination | None, edits: list[Edit]) -> None:
+    paths = list(dict.fromkeys(edit.result.golden for edit in edits if edit.run))
+    if target is not None and paths:
+        target.require_safe(paths, [suite.base / suite.folder_of(path) for path in paths])
+
+
+def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[Edit]:
+    passing = [result for result in others if result.status in ("pass", "skipped")]
+    siblings = Siblings(suite, {(r.golden, r.gpu) for r in (*passing, *(e.result for e in edits))})
+    broken_resumes = {
+        first_half_name(result.golden): replace(item, severity="warning")
+        for result in others
+        for item in result.findings
+        if item.code == "resume-mismatch"
+    }
+    placed = []
+    for edit in edits:
+        found = [] if edit.result.status == "new" else list(siblings.findings(edit.result))
+        found += filter(None, [broken_resumes.get(edit.result.golden)])
+        placed.append(edit.with_findings(*found))
+    return placed
+
+
+def _changesets(
+    edits: list[Edit], refused: list[Result], report: Report, how: UpdateOptions
+) -> Iterator[Changeset]:
+    groups: dict[str, list[Edit]] = {}
+    for edit in edits:
+        groups.setdefault((how.split and getattr(edit.result, how.split)) or "", []).append(edit)
+    # A serving baseline gets one edit for each GPU, and each builds on the one before.
+    current: dict[str, Document] = {}
+    for _, group in sorted(groups.items()):
+        files = {}
+        for edit in group:
+            path = edit.result.golden
+            current[path] = edit.applied_to(current.get(path) or edit.case.old)
+            files[path] = current[path].text.encode()
+        results = [edit.result for edit in group]
+        yield Changeset(commit_message(results, refused, report.absent_jobs, how.reason), files)
+
+
+def _write(
+    report: Report, changesets: list[Changeset], target: Destination | None, how: UpdateOptions
+) -> Report:
+    commits = [Commit(changeset.message, tuple(changeset.files)) for changeset in changesets]
+    if how.dry_run or target is None or not changesets:
+        return replace(report, commits=tuple(commits), branch=how.branch)
+    if not how.commit:
+        committer.write_only(target.git, changesets)
+        return replace(report, commits=tuple(commits), written=True, next_command="git diff --stat")
+    made = target.commit(changesets, how.signoff)
+    return replace(
+        report,
+        commits=tuple(replace(c, sha=sha) for c, sha in zip(commits, made, strict=True)),
+        written=True,
+        branch=target.branch or target.git.current_branch(),
+        next_command=f"git log --stat -{len(made)} {made[-1][:10]}",
+    )
+
+
+def _way_out(
+    invocation: Invocation, how: UpdateOptions, refused: list[Result], others: bool
+) -> str | None:
+    flags = {"--only": how.only, "--branch": how.branch, "--split": how.split}
+    switches = {"--all": how.all, "--signoff": how.signoff, "--dry-run": how.dry_run}
+    same = [word for flag, value in flags.items() if value for word in (flag, value)]
+    same += [flag for flag, given in {**switches, "--no-commit": not how.commit}.items() if given]
+    codes = {item.code for result in refused for item in result.findings if item.blocks}
+    allowed = sorted({*how.allow, *(() if others else codes)})
+    if allowed:
+        same += [word for code in allowed for word in ("--allow", code)]
+        same += ["--reason", (others and how.reason) or "WHY IT IS RIGHT"]
+    if others:
+        return invocation.command("update", *same, "--skip-refused")
+    return None if codes & UNALLOWABLE_CODES else invocation.command("update", *same)
