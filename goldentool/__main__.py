@@ -1,0 +1,3 @@
+from goldentool.cli.main import main
+
+main()

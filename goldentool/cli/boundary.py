@@ -1,0 +1,58 @@
+"""The one place where errors become exit codes."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from goldentool import __version__
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.words import printable
+
+USAGE, BUG, INTERRUPTED = 2, 3, 130
+
+
+def run(command: Callable[[], object]) -> NoReturn:
+    _prepare_process()
+    try:
+        command()
+    except GoldentoolError as error:
+        _stop(str(error), USAGE)
+    except KeyboardInterrupt:
+        _stop("Interrupted.", INTERRUPTED)
+    except MemoryError:
+        _stop("Out of memory. Select fewer goldens, or lower `limits` in goldentool.toml.", USAGE)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _stop(f"{where}{error.strerror or error}. Mend that and try again.", USAGE)
+    except Exception as error:
+        if os.environ.get("GOLDENTOOL_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        _stop(
+            f"This is a bug in goldentool {__version__} ({type(error).__name__}: {error}).\n"
+            "Run the command again with GOLDENTOOL_DEBUG=1, and report its output to "
+            "goldentool's maintainers.",
+            BUG,
+        )
+    sys.exit(0)
+
+
+def _prepare_process() -> None:
+    # A cancelled CI job sends SIGTERM, which must undo an update just as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # numpy would start a thread for each core, which nothing here uses.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Parsed JSON has no cycles, so frequent collections only cost time.
+    gc.set_threshold(200_000, 50, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    lines = "\n  ".join(printable(line.expandtabs()) for line in message.splitlines())
+    print(f"goldentool: {lines}", file=sys.stderr)
+    sys.exit(code)

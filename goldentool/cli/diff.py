@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from goldentool.cli import options as o
+from goldentool.cli.output import Output, progress
+
+
+def diff(
+    runs: o.Runs,
+    golden: o.Golden = None,
+    strict: Annotated[bool, o.option("--strict", "Also exit 1 on any error finding.")] = False,
+    plot: Annotated[bool, o.option("--plot", "Draw the failing metrics.")] = False,
+    run_commit: o.RunCommit = None,
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+    failed_jobs: o.FailedJobs = False,
+    host: o.Host = None,
+    project: o.Project = None,
+    remote: o.Remote = "origin",
+) -> None:
+    """Give CI's verdict on a run, and say why it fails. Exits 1 if it does."""
+    from goldentool.forges.address import ForgeOptions
+    from goldentool.suite.selectors import Selection
+    from goldentool.workflows.diff import diff
+    from goldentool.workflows.gathering import RunOptions
+
+    output = Output.of(format, file, verbose)
+    forge = ForgeOptions(None, host, project, remote)
+    with progress() as step:
+        report = diff(
+            runs,
+            Selection(test, gpu, env, dtype, metric),
+            options=RunOptions(golden, failed_jobs, run_commit, forge),
+            strict=strict,
+            with_curves=plot or output.wants_curves,
+            root=root,
+            config=config,
+            progress=step,
+        )
+    output.finish(report)

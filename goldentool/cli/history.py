@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from goldentool.cli import options as o
+from goldentool.cli.output import Output, progress
+
+
+def history(
+    revision: Annotated[str, o.option("--rev", "Look back from here, not HEAD.", "REV")] = "HEAD",
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+) -> None:
+    """Show each refresh of the selected goldens, or rank the suite by how far it worsened."""
+    from goldentool.suite.selectors import Selection
+    from goldentool.workflows.history import history
+
+    output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
+    with progress() as step:
+        report = history(select, revision=revision, root=root, config=config, progress=step)
+    output.finish(report)

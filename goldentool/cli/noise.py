@@ -1,0 +1,32 @@
+from goldentool.cli import options as o
+from goldentool.cli.output import Output, progress
+
+
+def noise(
+    runs: o.Runs,
+    golden: o.Golden = None,
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+    host: o.Host = None,
+    project: o.Project = None,
+    remote: o.Remote = "origin",
+) -> None:
+    """Measure how much repeats of a test differ, and propose a rule that would hold."""
+    from goldentool.forges.address import ForgeOptions
+    from goldentool.suite.selectors import Selection
+    from goldentool.workflows.gathering import RunOptions
+    from goldentool.workflows.noise import noise
+
+    output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
+    options = RunOptions(golden, forge=ForgeOptions(None, host, project, remote))
+    with progress() as step:
+        report = noise(runs, select, options=options, root=root, config=config, progress=step)
+    output.finish(report)

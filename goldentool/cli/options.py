@@ -1,0 +1,66 @@
+"""The options that commands share, so that each means the same everywhere."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from goldentool.cli.output import Format as FormatName
+
+
+def option(name: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(
+        *name.split(), help=help, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+def _selector(name: str, help: str) -> Any:
+    return option(name, help, "GLOB", "Selectors (repeatable, any case)")
+
+
+def _forge(name: str, help: str, metavar: str | None = None) -> Any:
+    return option(name, help, metavar, "GitLab and GitHub")
+
+
+Runs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="RUN...",
+        help="A file, folder or archive, gitlab:PIPELINE, github:RUN, or the URL of one.",
+        show_default=False,
+    ),
+]
+Golden = Annotated[
+    Path | None, option("--golden", "Use this golden, whatever the run is called.", "FILE")
+]
+RunCommit = Annotated[
+    str | None, option("--run-commit", "The commit that a local run is from.", "REV")
+]
+
+Test = Annotated[
+    list[str] | None, _selector("--test", "A test's id, its folder's name, or its group.")
+]
+Gpu = Annotated[list[str] | None, _selector("--gpu", "A GPU or platform: h100, dgx_gb200.")]
+Env = Annotated[list[str] | None, _selector("--env", "An environment: dev, lts.")]
+Dtype = Annotated[list[str] | None, _selector("--dtype", "A data type in the file's name: bf16.")]
+Metric = Annotated[list[str] | None, _selector("--metric", "A metric: 'lm loss', 'mem-*'.")]
+
+Format = Annotated[
+    FormatName | None,
+    option("--format", "Text, unless the suffix of --output says otherwise.", None, "Report"),
+]
+File = Annotated[Path | None, option("--output -o", "Write the report here.", "FILE", "Report")]
+Verbose = Annotated[
+    bool, option("--verbose -v", "Fold nothing in the text report.", None, "Report")
+]
+
+Root = Annotated[Path | None, option("--root", "The folder of the goldens.", "DIR", "Suite")]
+Config = Annotated[Path | None, option("--config", "Another goldentool.toml.", "FILE", "Suite")]
+
+FailedJobs = Annotated[bool, _forge("--failed-jobs", "Download the failed jobs only.")]
+Forge = Annotated[
+    str | None, _forge("--forge", "gitlab or github, where nothing else tells.", "KIND")
+]
+Host = Annotated[str | None, _forge("--host", "The forge's host or API address.", "URL")]
+Project = Annotated[str | None, _forge("--project", "The project: group/name.", "PATH")]
+Remote = Annotated[str, _forge("--remote", "The git remote, if not origin.", "NAME")]

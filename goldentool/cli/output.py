@@ -1,0 +1,147 @@
+"""The report goes to stdout or a file; progress goes to stderr."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from goldentool.model.errors import GoldentoolError
+
+if TYPE_CHECKING:
+    from goldentool.model.report import Report
+    from goldentool.render.page import Page
+    from goldentool.workflows.progress import Progress
+
+_QUIET_SECONDS = 1.0
+_LOG_EVERY_SECONDS = 5.0
+_WIDEST = 110
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    junit = "junit"
+    html = "html"
+
+
+_BY_SUFFIX = {
+    ".json": Format.json,
+    ".md": Format.markdown,
+    ".xml": Format.junit,
+    ".html": Format.html,
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Format = Format.text
+    file: Path | None = None
+    verbose: bool = False
+
+    @classmethod
+    def of(cls, format: Format | None, file: Path | None, verbose: bool) -> Output:
+        """If the report could not be written, fail now, before an update commits anything."""
+        file = None if file == Path("-") else file
+        format = format or _BY_SUFFIX.get(file.suffix if file else "", Format.text)
+        if format is Format.html:
+            import_module("goldentool.render.html").require_extra()
+        if file is not None:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
+                raise GoldentoolError(f"Cannot write the report to {file}. Check --output.")
+        return cls(format, file, verbose)
+
+    @property
+    def wants_curves(self) -> bool:
+        return self.format is Format.html
+
+    def finish(self, report: Report) -> NoReturn:
+        if self.format is Format.text:
+            from goldentool.render import text
+
+            page = text.render(report, text.View(80 if self.file else width(), self.verbose))
+            content = str(page)
+        else:
+            content = import_module(f"goldentool.render.{self.format}").render(report)
+        if self.file is not None:
+            self.file.write_text(content, encoding="utf-8")
+            print(f"The report is in {self.file}.", file=sys.stderr)
+        elif self.format is Format.text:
+            show(page)
+        else:
+            write(content)
+        if report.command == "validate" and os.environ.get("GITHUB_ACTIONS") == "true":
+            from goldentool.render import annotations
+
+            # The runner reads both streams, and a JSON report must stay whole.
+            stream = sys.stdout if self.format is Format.text else sys.stderr
+            print(annotations.render(report), end="", file=stream)
+        sys.exit(report.exit_code)
+
+
+def width() -> int:
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+    return min(max(columns, 40), _WIDEST)
+
+
+def show(page: Page) -> None:
+    with _until_the_pipe_closes():
+        if not sys.stdout.encoding.lower().startswith("utf"):
+            from goldentool.render.phrases import BARS
+
+            sys.stdout.write(str(page).translate(str.maketrans(BARS, "_.,-~=*#")))
+        elif sys.stdout.isatty() or os.environ.get("FORCE_COLOR"):
+            page.print_styled(sys.stdout)
+        else:
+            sys.stdout.write(str(page))
+
+
+def write(content: str) -> None:
+    """As UTF-8 in any locale, since a program will read it."""
+    with _until_the_pipe_closes():
+        sys.stdout.buffer.write(content.encode())
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A counter on a terminal, and an occasional line in a log. Quick work prints nothing."""
+    on_terminal, due = sys.stderr.isatty(), time.monotonic() + _QUIET_SECONDS
+
+    def report(task: str, done: int, total: int) -> None:
+        nonlocal due
+        downloaded = task == "Downloading" and done == total
+        if on_terminal and done == total:
+            sys.stderr.write("\r\x1b[K")
+        elif time.monotonic() >= due or downloaded:
+            due = time.monotonic() + (0.1 if on_terminal else _LOG_EVERY_SECONDS)
+            line = f"{task}: {done:,} of {total:,}"
+            sys.stderr.write(f"\r\x1b[K{line}" if on_terminal else f"{line}\n")
+        sys.stderr.flush()
+
+    try:
+        yield report
+    finally:
+        if on_terminal:
+            sys.stderr.write("\r\x1b[K")
+
+
+@contextmanager
+def _until_the_pipe_closes() -> Iterator[None]:
+    """`| head` is no error, and must not change the exit code."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise

@@ -1,0 +1,22 @@
+from goldentool.cli import options as o
+from goldentool.cli.output import Output
+
+
+def status(
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+) -> None:
+    """Show the goldens by test and GPU: their age, their defects, and what CI lacks."""
+    from goldentool.suite.selectors import Selection
+    from goldentool.workflows.status import status
+
+    output = Output.of(format, file, verbose)
+    output.finish(status(Selection(test, gpu, env, dtype, metric), root=root, config=config))

@@ -1,0 +1,96 @@
+from typing import Annotated, Any, Literal
+
+from goldentool.cli import options as o
+from goldentool.cli.output import Output, progress
+from goldentool.model.errors import GoldentoolError
+
+
+def _commit(name: str, help: str, metavar: str | None = None) -> Any:
+    return o.option(name, help, metavar, "The commit")
+
+
+def _guard(name: str, help: str, metavar: str | None = None) -> Any:
+    return o.option(name, help, metavar, "The guard")
+
+
+def _request(name: str, help: str, metavar: str | None = None) -> Any:
+    return o.option(name, help, metavar, "The merge or pull request")
+
+
+def update(
+    runs: o.Runs,
+    golden: o.Golden = None,
+    take_all: Annotated[bool, o.option("--all", "Take every golden that differs.")] = False,
+    only: Annotated[
+        Literal["improvements", "stale"] | None,
+        o.option("--only", "Take only what got better, or what diff says to refresh."),
+    ] = None,
+    interactive: Annotated[bool, o.option("--interactive -i", "Decide golden by golden.")] = False,
+    run_commit: o.RunCommit = None,
+    allow: Annotated[list[str] | None, _guard("--allow", "Override this error.", "CODE")] = None,
+    reason: Annotated[str | None, _guard("--reason", "Why; the commit records it.", "TEXT")] = None,
+    skip_refused: Annotated[bool, _guard("--skip-refused", "Commit the rest.")] = False,
+    dry_run: Annotated[bool, _commit("--dry-run", "Show the commit; write nothing.")] = False,
+    no_commit: Annotated[bool, _commit("--no-commit", "Write the files only.")] = False,
+    branch: Annotated[
+        str | None, _commit("--branch", "Commit there; the checkout stays.", "NAME")
+    ] = None,
+    split: Annotated[
+        Literal["gpu", "test"] | None, _commit("--split", "One commit for each.")
+    ] = None,
+    signoff: Annotated[bool, _commit("--signoff -s", "Add Signed-off-by.")] = False,
+    open_request: Annotated[
+        bool, _request("--open", "Push a branch, and open or update it.")
+    ] = False,
+    target: Annotated[str | None, _request("--target", "The branch to merge into.", "NAME")] = None,
+    draft: Annotated[bool, _request("--draft", "Open it as a draft.")] = False,
+    label: Annotated[list[str] | None, _request("--label", "Add a label.", "NAME")] = None,
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+    failed_jobs: o.FailedJobs = False,
+    forge: o.Forge = None,
+    host: o.Host = None,
+    project: o.Project = None,
+    remote: o.Remote = "origin",
+) -> None:
+    """Commit a run's values as the goldens: the failing and new ones. Exits 1 if refused."""
+    from goldentool import api
+    from goldentool.cli.interactive import chooser
+
+    if (target or draft or label) and not open_request:
+        raise GoldentoolError("--target, --draft and --label describe a request. Add --open.")
+    output = Output.of(format, file, verbose)
+    how = api.UpdateOptions(
+        all=take_all,
+        only=only,
+        allow=allow or (),
+        reason=reason,
+        skip_refused=skip_refused,
+        dry_run=dry_run,
+        commit=not no_commit,
+        branch=branch,
+        split=split,
+        signoff=signoff,
+    )
+    where = api.ForgeOptions(forge, host, project, remote)
+    with progress() as step:
+        report = api.update(
+            runs,
+            api.Selection(test, gpu, env, dtype, metric),
+            how,
+            request=api.RequestOptions(target, draft, label or ()) if open_request else None,
+            options=api.RunOptions(golden, failed_jobs, run_commit, where),
+            root=root,
+            config=config,
+            progress=step,
+            choose=chooser() if interactive else None,
+        )
+    output.finish(report)

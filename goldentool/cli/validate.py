@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from goldentool.cli import options as o
+from goldentool.cli.output import Output
+
+
+def validate(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PATH]...", help="By default, the whole root.")
+    ] = None,
+    since: Annotated[
+        str | None, o.option("--since", "Defects that a golden had at REV are only notes.", "REV")
+    ] = None,
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    metric: o.Metric = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+) -> None:
+    """Check that goldens are sound. Exits 1 on an error."""
+    from goldentool.suite.selectors import Selection
+    from goldentool.workflows.validate import validate
+
+    output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
+    output.finish(validate(paths or (), select, since=since, root=root, config=config))

@@ -1,0 +1,72 @@
+"""A report as strict JSON, and back."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldentool.formats import jsontext
+from goldentool.formats.encoding import decode
+from goldentool.model import units
+from goldentool.model.comparison import MetricResult
+from goldentool.model.errors import FormatError, GoldentoolError
+from goldentool.model.limits import Limits
+from goldentool.model.report import Report, Result
+
+# Scripts may count on these. Any other field is left out when it has nothing to say.
+ALWAYS: dict[type, tuple[str, ...]] = {
+    Report: ("version", "results"),
+    Result: ("golden", "test", "gpu", "env", "status", "metrics", "findings"),
+    MetricResult: (
+        "name",
+        "gated",
+        "max_deviation",
+        "median_failing_deviation",
+        "change",
+        "checks",
+    ),
+}
+
+
+def render(report: Report) -> str:
+    return msgspec.json.format(json.dumps(as_data(report), allow_nan=False), indent=2) + "\n"
+
+
+def as_data(node: Any) -> Any:
+    if node is None or isinstance(node, str | int):
+        return node
+    if isinstance(node, float):
+        return node if math.isfinite(node) else None
+    if isinstance(node, tuple):
+        return [as_data(item) for item in node]
+    if isinstance(node, Mapping):
+        return dict(node)
+    always = ALWAYS.get(type(node), ())
+    data = {
+        k: as_data(v) for k, v in vars(node).items() if (v is not None and v != ()) or k in always
+    }
+    if isinstance(node, MetricResult) and node.change is not None:
+        data["direction"] = units.direction(node.change, node.unit)
+    return data
+
+
+def load_report(path: Path) -> Report:
+    advice = "Write one with `--format json`."
+    try:
+        data = jsontext.parse(decode(path.read_bytes())[0], Limits()).data
+        if not isinstance(data, dict) or "results" not in data:
+            raise FormatError("It has no `results`.")
+        if data.get("version") != Report.version:
+            advice = "Use the goldentool that wrote it."
+            raise FormatError(f"Its version is {data.get('version')}, not {Report.version}.")
+        if "exit_code" not in data:
+            results = msgspec.convert(data, Report).results
+            data["exit_code"] = int(any(result.red or result.blocked for result in results))
+        return msgspec.convert(data, Report)
+    except OSError as error:
+        raise GoldentoolError(f"Cannot read {path}: {error.strerror}. {advice}") from error
+    except (FormatError, msgspec.ValidationError) as error:
+        raise GoldentoolError(f"{path} is no report: {str(error).rstrip('.')}. {advice}") from error

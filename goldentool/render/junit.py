@@ -1,0 +1,59 @@
+"""A report as JUnit XML: one case for each golden."""
+
+from collections import Counter
+from xml.etree import ElementTree
+
+from goldentool.model.report import Report, Result
+from goldentool.model.words import printable
+from goldentool.render import phrases, text
+from goldentool.render.page import Page
+
+
+def render(report: Report) -> str:
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(suites, "testsuite", name=f"goldentool {report.command}")
+    outcomes: Counter[str | None] = Counter()
+    names: Counter[tuple[str, str]] = Counter()
+    for result in report.results:
+        name = result.golden.rpartition("/")[2]
+        name += f" [{result.gpu}]" if result.gpu and result.gpu not in name else ""
+        names[result.test, name] += 1  # GitLab drops a case whose names repeat.
+        name += f" ({names[result.test, name]})" * (names[result.test, name] > 1)
+        attributes = {"classname": result.test, "name": name, "file": result.golden}
+        case = ElementTree.SubElement(
+            suite, "testcase", {k: printable(v) for k, v in attributes.items()}
+        )
+        outcome = _outcome(report, result)
+        outcomes[outcome] += 1
+        if outcome or result.findings:
+            page = Page()
+            text.describe(page, result, every_metric=True)
+            summary = {"message": printable(_summary(result))} if outcome else {}
+            ElementTree.SubElement(case, outcome or "system-out", summary).text = str(page)
+    totals = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (suites, suite):
+        element.set("tests", str(len(report.results)))
+        element.attrib |= {total: str(outcomes[outcome]) for total, outcome in totals.items()}
+    ElementTree.indent(suites)
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, "unicode") + "\n"
+    )
+
+
+def _outcome(report: Report, result: Result) -> str | None:
+    if report.command != "diff":
+        return "failure" if result.blocked and result.action in (None, "refused") else None
+    # Only --strict fails a diff in which nothing is red.
+    strict = not report.ok and result.blocked and not any(r.red for r in report.results)
+    if result.red or strict:
+        return "error" if result.status == "error" else "failure"
+    return None if result.status == "pass" else "skipped"
+
+
+def _summary(result: Result) -> str:
+    if result.diagnosis and not result.has("known-issue"):
+        return result.diagnosis.conclusion
+    known = [item for item in result.findings if item.code == "known-issue"]
+    return next(
+        (item.message for item in (*known, *result.concerns)), phrases.label(result).lower()
+    )

@@ -1,0 +1,204 @@
+"""What every format says about a report, in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from goldentool.model import units
+from goldentool.model.comparison import Check, Example, MetricResult
+from goldentool.model.finding import Finding
+from goldentool.model.report import Report, Result
+from goldentool.model.words import count, quote, quoted
+
+SIBLING = "sibling-not-refreshed"
+BARS = "▁▂▃▄▅▆▇█"
+CHANGES = {
+    "values": "with new values",
+    "timing": "timing only",
+    "layout": "layout only",
+    "added": "added",
+    "deleted": "deleted",
+    "renamed": "renamed",
+}
+
+
+def headline(report: Report) -> str:
+    results, total = report.results, count(len(report.results), "golden")
+    if report.command == "diff":
+        labels = Counter(map(label, results))
+        words = {"FAIL": "failed", "ERROR": "could not be compared", "HEALED": "healed"}
+        words |= {"KNOWN": "failed as known", "NEW": "new", "PASS": "passed", "SKIPPED": "skipped"}
+        return _tally(labels, words) or "Nothing compared"
+    if report.command == "update":
+        done = "updated" if report.written else "to update"
+        words = {"refused": "refused", "updated": done, "left": "left", "unchanged": "unchanged"}
+        return _tally(Counter(result.action for result in results), words)
+    if report.command == "review" and not results:
+        return "No golden changed"
+    if report.command in ("validate", "review", "status"):
+        errors = sum(result.blocked for result in results)
+        warned = sum(
+            not r.blocked and any(f.severity == "warning" for f in r.findings) for r in results
+        )
+        verb = {"review": " changed", "validate": " checked"}.get(report.command, "")
+        problems = f"{errors:,} with errors" if errors else "no errors"
+        return f"{total}{verb}: {problems}" + (f", {warned:,} with warnings" if warned else "")
+    return total
+
+
+def change_counts(results: Sequence[Result]) -> str:
+    return _tally(Counter(result.change for result in results), CHANGES)
+
+
+def label(result: Result) -> str:
+    if result.action in ("refused", "updated"):
+        return "REFUSED" if result.action == "refused" else "UPDATE"
+    if result.has("known-issue-healed"):
+        return "HEALED"
+    return "KNOWN" if result.has("known-issue") else result.status.upper()
+
+
+def severity(item: Finding) -> str:
+    return "allowed" if item.allowed else item.severity
+
+
+def message(item: Finding) -> str:
+    if item.allowed:
+        return f"{item.message} Allowed: {quote(item.allowed)}"
+    return item.message
+
+
+def place(item: Finding) -> str:
+    return ":".join(str(part) for part in (item.file, item.line, item.column) if part)
+
+
+def by_attention(report: Report) -> list[Result]:
+    if report.command in ("history", "status"):
+        return list(report.results)
+    is_diff = report.command == "diff"
+    return sorted(report.results, key=lambda result: (not (is_diff and result.red), result.rank()))
+
+
+def tolerance(metric: MetricResult) -> str:
+    parts = [units.tolerance(metric.tolerance)] if metric.tolerance is not None else []
+    if metric.upper_tolerance is not None:
+        parts = [
+            f"-{units.tolerance(metric.tolerance or 0)}/+{units.tolerance(metric.upper_tolerance)}"
+        ]
+    if metric.absolute_tolerance:
+        parts.append(f"{metric.absolute_tolerance:g} absolute")
+    return " + ".join(parts)
+
+
+def verdict(metric: MetricResult) -> str:
+    gate = "gated" if metric.gated else "not gated"
+    room = f", tolerance {tolerance(metric)}" if tolerance(metric) else ""
+    return f"{'passes' if metric.passed else 'fails'} ({gate}{room})"
+
+
+def details(metric: MetricResult) -> Iterator[str]:
+    """The figures behind a failure, a sentence each."""
+    for check in metric.checks:
+        if not (metric.compared and check.kind == "approximate") and (check.counts or check.passed):
+            yield describe_check(check)
+    if metric.compared is None and metric.max_deviation is not None:
+        typical = metric.median_failing_deviation
+        median = f", median failing {units.percent(typical)}" if typical is not None else ""
+        yield f"largest deviation {units.percent(metric.max_deviation)}{median}"
+    if metric.first_diverging_step is not None:
+        yield f"first diverges at step {metric.first_diverging_step}"
+    if metric.worst is not None:
+        yield f"step {metric.worst.step}: {against(metric.worst, metric.unit)}"
+    if metric.compared is not None:
+        yield brief(metric)
+    # A mean over the last steps is nearly the level, and two such figures would only confuse.
+    says_level = metric.compared is not None and metric.compared.what in ("mean", "value")
+    if metric.golden_level is not None and not says_level:
+        yield f"level {level(metric)}"
+
+
+def describe_check(check: Check) -> str:
+    if check.detail and check.total_points <= 1:
+        return check.detail
+    failed, total = check.failed_points, check.total_points
+    if check.kind == "exact":
+        text = f"exact: {failed:,} of {total:,} points differ"
+    else:
+        kind = "" if check.kind == "approximate" else f"{check.kind}: "
+        text = f"{kind}{failed:,} of {total:,} points fail, {check.allowed_points:,} allowed"
+        if not check.passed and 0 < failed <= check.allowed_points:
+            text += " (CI's rounding rejects this count)"
+    return f"{text}; {check.detail}" if check.detail else text
+
+
+def against(example: Example, unit: str) -> str:
+    """The run's value, the golden's, and how they differ."""
+    old, new = example.golden, example.run
+    if old is None or new is None:
+        return f"{units.amount(new, unit)} against {units.amount(old, unit)}"
+    word = units.direction(new - old, unit)
+    if old == new:
+        return f"{units.amount(new, unit)}, unchanged"
+    if unit == "bytes" and min(abs(old), abs(new)) >= 1e9:
+        gap = units.amount(abs(new - old), unit)
+        return f"{new / 1e9:.2f}B against {old / 1e9:.2f}B bytes, {word} by {gap}"
+    digits = next((n for n in range(7, 17) if f"{old:.{n}g}" != f"{new:.{n}g}"), 17)
+    change = f"{units.percent(example.change, signed=True)}, " if example.change else ""
+    amounts = " against ".join(units.amount(value, unit, digits) for value in (new, old))
+    return f"{amounts} ({change}{word})"
+
+
+def level(metric: MetricResult) -> str:
+    return units.movement(metric.golden_level, metric.run_level, metric.change, metric.unit)
+
+
+def brief(metric: MetricResult) -> str:
+    """The one figure that says most."""
+    if (seen := metric.compared) is not None:
+        steps = " of steps {} to {}".format(*metric.window) if metric.window else ""
+        return ("" if seen.what == "value" else f"{seen.what}{steps}: ") + against(
+            seen, metric.unit
+        )
+    failed = [check for check in metric.checks if check.counts and not check.passed]
+    if failed:
+        largest = (
+            f", by up to {units.percent(metric.max_deviation)}" if metric.max_deviation else ""
+        )
+        return describe_check(failed[-1]) + largest
+    if metric.golden_level is not None:
+        return level(metric)
+    return "differs" if metric.differs else "unchanged"
+
+
+def repeats(result: Result) -> str:
+    by_status: dict[str, list[str]] = {}
+    for repeat in result.repeats:
+        by_status.setdefault(repeat.status, []).append(repeat.run)
+    return "; ".join(f"{status}: {quoted(runs)}" for status, runs in by_status.items())
+
+
+def config_changes(result: Result) -> str:
+    return quoted(
+        f"{c.key}: {c.old or 'absent'} -> {c.new or 'absent'}" for c in result.config_changes
+    )
+
+
+def sparkline(values: Sequence[float | None], floor: float | None = None) -> str:
+    known = [value for value in values if value is not None]
+    if not known:
+        return ""
+    low = min(known) if floor is None else floor
+    span = (max(known) - low) or 1.0
+    return "".join(
+        " " if value is None else BARS[int(min((value - low) / span, 1.0) * (len(BARS) - 1))]
+        for value in values
+    )
+
+
+def trend(metric: MetricResult) -> str:
+    """The size of the deviation from the first step to the last."""
+    return sparkline([value if value is None else abs(value) for value in metric.trend], floor=0.0)
+
+
+def _tally(counts: Counter[Any], words: dict[str, str]) -> str:
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])
