@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from goldentool.checks.outputs import REQUESTS
 from goldentool.model.finding import NO_GOLDEN_CODES, Finding
 from goldentool.model.report import Diagnosis, Group, Result
 from goldentool.model.words import quoted
@@ -55,10 +56,22 @@ def _unusable_run(result: Result) -> list[Finding]:
     return [item for item in found if item.file != result.golden]
 
 
+def _in_golden(*codes: str) -> Callable[[Result], list[Finding]]:
+    """Fits when the golden has such a defect, and the run does not."""
+    return lambda result: [
+        f for f in result.findings if f.code in codes and f.file == result.golden
+    ]
+
+
+def _shared_config_defect(result: Result) -> list[Finding]:
+    absent = {m.name for m in result.metrics if m.fails_test and m.golden_level is None}
+    found = [item for item in result.findings if item.code == "config-mismatch" and item.inherited]
+    return [item for item in found if item.step is None and (item.metric or REQUESTS) in absent]
+
+
 def _unusable_golden(result: Result) -> list[Finding]:
-    """A golden that is empty or unreadable, or at odds with a config that the run fits."""
-    codes = NO_GOLDEN_CODES | {"config-mismatch"}
-    return [f for f in result.findings if f.code in codes and f.file == result.golden]
+    """Quirks such as a byte-order mark are only warnings here, since the values can be read."""
+    return [item for item in _in_golden(*NO_GOLDEN_CODES)(result) if item.blocks]
 
 
 def _other_steps(result: Result) -> list[Finding]:
@@ -108,6 +121,19 @@ _RULES = (
         _any("intermittent"),
     ),
     _Rule("regressed", "The run regressed.", "Find the cause; do not refresh.", _any("regression")),
+    _Rule(
+        "outdated-golden",
+        "The golden does not fit the test's config, and the run does.",
+        _REFRESH,
+        _in_golden("config-mismatch"),
+        True,
+    ),
+    _Rule(
+        "nothing-to-gate",
+        "The test's config asks for a metric that neither golden nor run has.",
+        "Correct METRICS; a refresh will not help.",
+        _shared_config_defect,
+    ),
     _Rule(
         "metric-missing",
         "A metric that CI needs is missing from the run.",

@@ -30,6 +30,7 @@ def diff(
     from goldentool.suite.selectors import Selection
     from goldentool.workflows.diff import diff
     from goldentool.workflows.gathering import RunOptions
+    from goldentool.workflows.parallel import usable_workers
 
     output = Output.of(format, file, verbose)
     forge = ForgeOptions(None, host, project, remote)
@@ -43,5 +44,6 @@ def diff(
             root=root,
             config=config,
             progress=step,
+            workers=usable_workers(),
         )
     output.finish(report)

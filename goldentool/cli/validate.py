@@ -27,7 +27,11 @@ def validate(
 ) -> None:
     """Check that goldens are sound. Exits 1 on an error."""
     from goldentool.suite.selectors import Selection
+    from goldentool.workflows.parallel import usable_workers
     from goldentool.workflows.validate import validate
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
-    output.finish(validate(paths or (), select, since=since, root=root, config=config))
+    report = validate(
+        paths or (), select, since=since, root=root, config=config, workers=usable_workers()
+    )
+    output.finish(report)

@@ -22,7 +22,10 @@ class Section:
 
     @classmethod
     def folded(cls, summary: str, opening: str = "") -> "Section":
-        return cls(f"<details><summary>{summary}</summary>\n\n{opening}", "\n</details>")
+        return cls(
+            f"<details><summary>{summary}</summary>\n" + (opening and f"\n{opening}"),
+            "\n</details>",
+        )
 
     def add(self, weight: Weight, text: str) -> "Section":
         self.items.append((weight, text))

@@ -57,12 +57,15 @@ def _attention(report: Report, results: list[Result]) -> Iterator[Section]:
         concerns = [item for item in result.concerns if item.code != phrases.SIBLING]
         for item in result.concerns:
             if item.code == phrases.SIBLING:
-                siblings.add("figure", f"- {code(result.title)}: {prose(item.message)}")
+                left = prose(item.message.partition(". ")[0])
+                siblings.add("warning", f"- {code(result.title)}: {left}.")
         if not concerns and not (is_red and result.golden not in grouped):
             continue
         urgent = is_red or result.blocked
         unfolded += not urgent
-        section = shown if urgent or unfolded <= _MOST_UNFOLDED else folded
+        if not urgent and unfolded > _MOST_UNFOLDED:
+            folded.add("warning", f"- {code(result.title)}: {prose(phrases.gist(result))}")
+            continue
         lines = [f"- {_tag(report, result)}{code(result.title)}"]
         if is_red and result.diagnosis and result.golden not in grouped:
             lines[0] += f": {prose(f'{result.diagnosis.conclusion} {result.diagnosis.next_step}')}"
@@ -76,9 +79,9 @@ def _attention(report: Report, results: list[Result]) -> Iterator[Section]:
             (lines if item.blocks or not urgent else lesser).append(line)
         if result.config_changes:
             lesser.append(f"  - Its config changed too: {prose(phrases.config_changes(result))}.")
-        section.add("error" if urgent else "warning", "\n".join(lines))
+        shown.add("error" if urgent else "warning", "\n".join(lines))
         if lesser:
-            section.add("warning", "\n".join(lesser))
+            shown.add("warning", "\n".join(lesser))
     absent = Section("### Jobs without a result\n")
     for job in report.absent_jobs:
         absent.add("warning", f"- {code(job.job)}: {prose(job.reason)}")

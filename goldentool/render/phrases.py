@@ -118,7 +118,7 @@ def details(metric: MetricResult) -> Iterator[str]:
 
 
 def describe_check(check: Check) -> str:
-    if check.detail and check.total_points <= 1:
+    if check.detail and (check.total_points <= 1 or check.kind in ("steps", "finite")):
         return check.detail
     failed, total = check.failed_points, check.total_points
     if check.kind == "exact":
@@ -168,6 +168,22 @@ def brief(metric: MetricResult) -> str:
     if metric.golden_level is not None:
         return level(metric)
     return "differs" if metric.differs else "unchanged"
+
+
+def gist(result: Result) -> str:
+    """A result's warnings in one line."""
+    concerns = [item for item in result.concerns if item.code != SIBLING]
+    flagged = [m for m in result.metrics if m.name in {item.metric for item in concerns}]
+    figures = [
+        f"{quote(m.name)} {units.percent(m.change, signed=True)}"
+        if m.level_moved or m.within_tolerance
+        else f"{quote(m.name)} "
+        + (f"off by up to {units.percent(m.max_deviation)}" if m.max_deviation else "differs")
+        for m in sorted(flagged, key=lambda metric: -metric.worsening)
+    ]
+    codes = ", ".join(dict.fromkeys(item.code for item in concerns))
+    config = f". Its config changed too: {config_changes(result)}" if result.config_changes else ""
+    return (f"{codes}: {', '.join(figures)}" if figures else concerns[0].message) + config
 
 
 def repeats(result: Result) -> str:

@@ -59,7 +59,7 @@ def describe(page: Page, result: Result, *, every_metric: bool = False) -> None:
     if not every_metric and (passing := [metric.name for metric in others if metric.passed]):
         page.say(f"Passing: {listing(passing)}.", 2, hang=2)
     if result.resume_status == "pass":
-        page.say("The resumed half reproduces the first.", 2)
+        page.say("The resumed half reproduces the first, which is all that CI asks of it.", 2)
     for item in result.findings:
         if every_metric or not item.inherited or item.file == result.golden:
             _finding(page, item, located=item.code in ("unreadable", "schema", "duplicate-key"))
@@ -188,11 +188,16 @@ def _review(page: Page, report: Report, verbose: bool) -> None:
         return
     page.say(phrases.change_counts(results) + ".")
     notable = [r for r in results if any(item.code != phrases.SIBLING for item in r.concerns)]
-    listed = len(notable) if verbose else max(_MOST_LISTED, sum(r.blocked for r in notable))
+    folded = (
+        [r for r in notable if not r.blocked] if len(notable) > _MOST_LISTED and not verbose else []
+    )
     page.gap()
-    for result in notable[:listed]:
+    for result in notable[: len(notable) - len(folded)]:
         _concerns(page, "ERROR" if result.blocked else "WARNING", result, siblings=False)
-    _more(page, len(notable) - listed, "more with warnings")
+    for result in folded[:_MOST_LISTED]:
+        page.tagged("WARNING", result.title)
+        page.say(phrases.gist(result), 2, hang=2)
+    _more(page, len(folded) - _MOST_LISTED, "more with warnings")
     lonely = [result for result in results if result.has(phrases.SIBLING)]
     page.gap()
     if verbose or len(lonely) <= 3:

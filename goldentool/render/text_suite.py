@@ -101,6 +101,7 @@ def _history(page: Page, report: Report, verbose: bool) -> None:
 def _refreshes(page: Page, result: Result) -> None:
     page.gap()
     page.say(f"{result.title}: {count(len(result.history), 'version')}", style="bold", hang=4)
+    width = max((len(metric.name) for metric in result.metrics), default=0)
     for index, refresh in enumerate(result.history):
         page.say(f"{refresh.date} {refresh.commit[:10]} {clip(refresh.reason, 200)}", 2, hang=4)
         moved = [level for level in refresh.levels if level.change != 0]
@@ -108,7 +109,6 @@ def _refreshes(page: Page, result: Result) -> None:
             page.say(f"renamed to {refresh.path}", 6, hang=2)
         if not moved:
             page.say("no level changed" if refresh.levels else "no usable values", 6, "dim")
-        width = max((len(level.metric) for level in moved), default=0)
         for level in moved:
             change = "" if level.change is None else units.percent(level.change, signed=True)
             amount = units.amount(level.level, level.unit, 5)

@@ -1,6 +1,7 @@
 """Read zip and tar archives. A member's name is never used as a path on disk."""
 
 import lzma
+import os
 import re
 import shutil
 import tarfile
@@ -55,7 +56,7 @@ class Archives(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._zips: dict[Path, zipfile.ZipFile] = {}
+        self._zips: dict[tuple[int, Path], zipfile.ZipFile] = {}
         self._scratch: Path | None = None
         self._spooled = 0
         self.callback(self._close_zips)
@@ -86,11 +87,12 @@ class Archives(ExitStack):
 
     def _zip(self, path: Path) -> zipfile.ZipFile:
         """A pipeline has more archives than a process may have open files."""
-        if path not in self._zips:
+        key = os.getpid(), path  # Forked workers must not share one position in a file.
+        if key not in self._zips:
             if len(self._zips) >= _OPEN_ZIPS:
                 self._zips.pop(next(iter(self._zips))).close()
-            self._zips[path] = zipfile.ZipFile(path)
-        return self._zips[path]
+            self._zips[key] = zipfile.ZipFile(path)
+        return self._zips[key]
 
     def _open_zipped(self, path: Path, info: zipfile.ZipInfo) -> IO[bytes]:
         return self._zip(path).open(info)

@@ -1,14 +1,12 @@
 """Everything that `diff` has to say about one golden, from all the runs that it got."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from goldentool.checks import guard
 from goldentool.checks.diagnosis import diagnose
-from goldentool.checks.verdict import judge
 from goldentool.formats import serving
 from goldentool.formats.document import Document
-from goldentool.formats.reader import located
 from goldentool.model.finding import finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
@@ -22,6 +20,7 @@ from goldentool.suite.suite import Suite
 from goldentool.workflows.choosing import per_gpu
 from goldentool.workflows.comparing import Subject, compare, goldens_own_defects
 from goldentool.workflows.known_issues import known_issue_findings
+from goldentool.workflows.resuming import with_first_half
 from goldentool.workflows.staleness import Staleness
 
 _BADNESS = {"pass": 0, "skipped": 0, "new": 0, "fail": 1, "error": 2}
@@ -43,6 +42,15 @@ class Case:
     result: Result
 
 
+@dataclass(frozen=True)
+class Batch:
+    """What a worker process hands back."""
+
+    results: list[Result]
+    metrics_seen: set[str]
+    notices: list[str]
+
+
 class Assessor:
     def __init__(self, suite: Suite, select: Selection, *, with_curves: bool = False) -> None:
         self.staleness = Staleness(suite)
@@ -50,6 +58,15 @@ class Assessor:
         self._suite = suite
         self._select = select
         self._with_curves = with_curves
+
+    def batch(self, matches: Iterable[Match]) -> Batch:
+        results = [case.result for match in matches for case in self.cases(match)]
+        return Batch(results, self.metrics_seen, self.staleness.notices)
+
+    def absorb(self, batch: Batch) -> list[Result]:
+        self.metrics_seen |= batch.metrics_seen
+        self.staleness.notices = list(dict.fromkeys([*self.staleness.notices, *batch.notices]))
+        return batch.results
 
     def cases(self, match: Match) -> Iterator[Case]:
         """One case, or for a serving baseline one for each GPU."""
@@ -106,7 +123,9 @@ class Assessor:
                 self.metrics_seen.update(subject.rules(golden).names)
         if out.first_half is not None and run.document.golden is not None:
             first = read_entry(out.first_half, self._suite.config.limits)
-            result = _with_first_half(subject, result, first, run.document.golden, out.label)
+            result = with_first_half(
+                subject, result, first, run.document.golden, out.first_half.label
+            )
         return Attempt(run.document, result)
 
     def _case(self, subject: Subject, old: Document | None, attempts: list[Attempt]) -> Case:
@@ -162,19 +181,3 @@ def _repeat_name(result: Result, results: list[Result]) -> str:
     """The run as the user named it, where that tells the repeats apart."""
     names = {other.source.run for other in results if other.source}
     return result.source.run if result.source and len(names) == len(results) else result.run or ""
-
-
-def _with_first_half(
-    subject: Subject, result: Result, first: Document, second: Golden, label: str
-) -> Result:
-    """CI holds a resumed run against its own first half, and never reads a checked-in copy."""
-    if first.golden is None:
-        return replace(result, status="error").with_findings(*located(first, first.defects, label))
-    expected = guard.second_half(first.golden, subject.suite.case_config(subject.path).last_step)
-    verdict = judge(expected, second, subject.rules(expected), with_curves=subject.with_curves)
-    result = replace(result, resume_status=verdict.status)
-    if verdict.status == "fail":
-        result = result.with_findings(guard.resume_mismatch(verdict))
-    if verdict.status == "fail" or result.status == "new":
-        result = replace(result, status=verdict.status, metrics=verdict.metrics)
-    return result

@@ -73,10 +73,7 @@ class Siblings:
             and coverage(self._suite, path, identity) in (None, "used", "release")
         ]
         if names and not result.resumed:
-            message = (
-                f"This leaves the test's goldens for {quoted(names)} as they are. "
-                "Refresh them too if the cause applies there."
-            )
+            message = f"Not refreshed: {quoted(names)}. Check whether the cause applies there too."
             yield finding("sibling-not-refreshed", message)
 
     @cached_property

@@ -13,6 +13,7 @@ from goldentool.suite.suite import PathLike, Suite, open_suite
 from goldentool.workflows.advice import Invocation, after_diff
 from goldentool.workflows.assessing import Assessor, Case
 from goldentool.workflows.gathering import USUAL, Gathered, RunOptions, Runs, gather, run_names
+from goldentool.workflows.parallel import in_batches
 from goldentool.workflows.progress import Progress, silent
 
 
@@ -26,6 +27,7 @@ def diff(
     root: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = silent,
+    workers: int = 1,
 ) -> Report:
     """Give CI's verdict on each file of the runs. Several runs of one test are repeats."""
     names = run_names(runs)
@@ -36,7 +38,11 @@ def diff(
         gather(suite, names, select, options, progress) as gathered,
     ):
         assessor = Assessor(suite, select, with_curves=with_curves)
-        results = [case.result for case in all_cases(assessor, gathered, select, progress)]
+        results: list[Result] = []
+        for done, batch in in_batches(assessor.batch, gathered.matches, workers):
+            results += assessor.absorb(batch)
+            progress("Comparing", done, len(gathered.matches))
+        _require_a_comparison(results, assessor, select)
         report = run_report(suite, "diff", results, gathered, assessor)
         failed = any(result.red or (strict and result.blocked) for result in results)
         return replace(
@@ -52,18 +58,21 @@ def all_cases(
     assessor: Assessor, gathered: Gathered, select: Selection, progress: Progress
 ) -> Iterator[Case]:
     """One at a time, so that a large suite is never in memory at once."""
-    problems, compared = [], False
+    results = []
     for done, match in enumerate(gathered.matches, 1):
         for case in assessor.cases(match):
-            if case.result.status == "error" and case.result.has("unmatched"):
-                problems.append(case.result.findings[0].message)
-            else:
-                compared = True
+            results.append(case.result)
             yield case
         progress("Comparing", done, len(gathered.matches))
-    if not compared:
+    _require_a_comparison(results, assessor, select)
+
+
+def _require_a_comparison(results: list[Result], assessor: Assessor, select: Selection) -> None:
+    if all(result.status == "error" and result.has("unmatched") for result in results):
         nothing = "Nothing matched: the run has no file for the selected goldens. Check --gpu."
-        raise GoldentoolError("\n".join(problems) or nothing)
+        raise GoldentoolError(
+            "\n".join(result.findings[0].message for result in results) or nothing
+        )
     if assessor.metrics_seen:
         select.require_metrics(assessor.metrics_seen)
 

@@ -133,7 +133,7 @@ def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[E
         first_half_name(result.golden): replace(item, severity="warning")
         for result in others
         for item in result.findings
-        if item.code == "resume-mismatch"
+        if item.code == "resume-mismatch" and item.blocks
     }
     placed = []
     for edit in edits:

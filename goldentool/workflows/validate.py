@@ -17,6 +17,7 @@ from goldentool.model.report import Report, Result, Status
 from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, Suite, open_suite
 from goldentool.workflows.choosing import choose, per_gpu
+from goldentool.workflows.parallel import in_batches
 
 
 def validate(
@@ -27,6 +28,7 @@ def validate(
     require_since: bool = True,
     root: PathLike | None = None,
     config: PathLike | None = None,
+    workers: int = 1,
 ) -> Report:
     """Check files and folders, or the whole root.
 
@@ -41,10 +43,13 @@ def validate(
         if select:
             files = list(dict.fromkeys(path for path, _ in choose(suite, files, select)))
         inspector = Inspector(suite, select, since)
-        results = tuple(map(inspector.inspect, files))
+        results: list[Result] = []
+        for _, (batch, metrics) in in_batches(inspector.inspect_all, files, workers):
+            results += batch
+            inspector.metrics_seen |= metrics
         select.require_metrics(inspector.metrics_seen)
     failed = any(result.blocked for result in results)
-    return Report(command="validate", exit_code=int(failed), results=results, base=since)
+    return Report(command="validate", exit_code=int(failed), results=tuple(results), base=since)
 
 
 class Inspector:
@@ -53,6 +58,9 @@ class Inspector:
         self._suite = suite
         self._select = select
         self._since = since
+
+    def inspect_all(self, paths: Iterable[str]) -> tuple[list[Result], set[str]]:
+        return list(map(self.inspect, paths)), self.metrics_seen
 
     def inspect(self, path: str) -> Result:
         suite, identity = self._suite, self._suite.identify(path)
