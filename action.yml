@@ -1,0 +1,64 @@
+name: goldentool
+description: Review a pull request's golden values, or refresh them from a workflow run.
+
+inputs:
+  mode:
+    description: "`review` comments on the pull request. `refresh` opens one from `run`."
+    default: review
+  run:
+    description: For `refresh`, the id of the workflow run whose artifacts to take.
+    default: ""
+  arguments:
+    description: More arguments for `goldentool review` or `goldentool update`, one on each line.
+    default: ""
+  token:
+    description: A token for GitHub's API.
+    default: ${{ github.token }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install goldentool
+      shell: bash
+      run: |
+        python3 -m venv "$RUNNER_TEMP/goldentool"
+        "$RUNNER_TEMP/goldentool/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[forge]"
+        echo "$RUNNER_TEMP/goldentool/bin" >> "$GITHUB_PATH"
+
+    - name: Review the goldens
+      if: inputs.mode == 'review'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
+        report="$RUNNER_TEMP/golden-review.json"
+        verdict=0
+        goldentool review "origin/$GITHUB_BASE_REF" HEAD "${arguments[@]}" --output "$report" || verdict=$?
+        if [ "$verdict" -le 1 ]; then
+          goldentool comment "$report"
+        fi
+        exit "$verdict"
+
+    - name: Refresh the goldens
+      if: inputs.mode == 'refresh'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        RUN_ID: ${{ inputs.run }}
+        GIT_AUTHOR_NAME: goldentool
+        GIT_AUTHOR_EMAIL: goldentool@users.noreply.github.com
+        GIT_COMMITTER_NAME: goldentool
+        GIT_COMMITTER_EMAIL: goldentool@users.noreply.github.com
+      run: |
+        mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
+        goldentool update "github:$RUN_ID" --open "${arguments[@]}"
+
+    - name: Reject an unknown mode
+      if: inputs.mode != 'review' && inputs.mode != 'refresh'
+      shell: bash
+      run: |
+        echo "::error::The mode is review or refresh."
+        exit 2
