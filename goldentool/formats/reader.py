@@ -58,7 +58,7 @@ def located(document: Document, findings: Iterable[Finding], file: str) -> list[
     """The findings, each with its file, line and place in the document."""
     placed = []
     for item in findings:
-        if item.line is None and document.golden is not None:
+        if item.line is None and document.golden is not None and document.text:
             line, place = FORMATS[document.golden.format].locate(document, item)
             placed.append(replace(item, file=file, line=line, pointer=spans.pointer(place)))
         else:

@@ -1,0 +1,76 @@
+"""Replay Megatron-LM's refreshes through `diff` and `update`, and count what the guard stops."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import goldentool
+from goldentool.model.report import Result
+from goldentool.suite.git import Git
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@dataclass(frozen=True)
+class Replayed:
+    row: dict[str, Any]
+    diffed: Result
+    updated: Result
+
+
+def clone(folder: Path) -> Path:
+    bundle = SHARED / "megatron" / "goldens.bundle"
+    subprocess.run(["git", "clone", "-q", str(bundle), str(folder)], check=True)
+    return folder
+
+
+def replay(checkout: Path, rows: list[dict[str, Any]], scratch: Path) -> list[Replayed]:
+    """Each row becomes a test of its own: the old file is its golden, and the new one its run."""
+    git, root, run = Git(checkout), scratch / "test_cases", scratch / "run"
+    for number, row in enumerate(rows):
+        folder, _, name = row["path"].rpartition("/")
+        files = {
+            root / f"row/{number}" / name: f"{row['commit']}^:{row['path']}",
+            root / f"row/{number}/model_config.yaml": f"{row['commit']}:{folder}/model_config.yaml",
+            run / f"row/{number}" / name: f"{row['commit']}:{row['path']}",
+        }
+        for file, blob in files.items():
+            if (content := git.blob(blob)) is not None:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+    git.close()
+    how = goldentool.UpdateOptions(all=True, dry_run=True)
+    reports = goldentool.diff(run, root=root), goldentool.update(run, how=how, root=root)
+    diffed, updated = ({result.test: result for result in r.results} for r in reports)
+    return [Replayed(row, diffed[f"row/{n}"], updated[f"row/{n}"]) for n, row in enumerate(rows)]
+
+
+def read_rows(name: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (SHARED / "megatron" / name).read_text().splitlines()]
+
+
+def main() -> None:
+    if not SHARED.is_dir():
+        sys.exit(f"This needs Megatron-LM's data in {SHARED}.")
+    rows = [row for row in read_rows("verdicts.jsonl") if row["mode"] == "pretraining"]
+    with tempfile.TemporaryDirectory() as scratch:
+        replayed = replay(clone(Path(scratch, "checkout")), rows, Path(scratch))
+    stopped = [item for item in replayed if item.updated.action == "refused"]
+    codes: Counter[str] = Counter()
+    for item in stopped:
+        errors = [found for found in item.updated.findings if found.blocks]
+        codes.update({found.code for found in errors})
+        print(item.row["commit"], item.row["path"].partition("test_cases/")[2])
+        print(f"    {errors[0].code}: {errors[0].message}")
+    agreeing = sum(item.diffed.status == item.row["status"] for item in replayed)
+    print(f"The verdict is CI's in {agreeing:,} of {len(rows):,} refreshes.")
+    print(f"The guard stops {len(stopped)} ({len(stopped) / len(rows):.1%}): {dict(codes)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from scripts.replay import SHARED, clone
+from tests.support.builders import GOLDEN, RUN, config, series
+from tests.support.repo import Repo
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_FOREIGN = ("GIT_", "GITHUB_", "GITLAB_", "GH_", "CI_", "RO_API", "GOLDENTOOL_", "PRE_COMMIT")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment(tmp_path_factory):
+    """No test sees the developer's tokens, git settings or cache."""
+    home = tmp_path_factory.mktemp("settings")
+    (home / "gitconfig").write_text(
+        "[user]\nname = Tester\nemail = tester@example.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(_FOREIGN) or name in ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE"):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("GIT_TERMINAL_PROMPT", "0")
+        patch.setenv("no_proxy", ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])))
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty folder outside git, as the current one."""
+    path = tmp_path / "work"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    monkeypatch.setenv("GOLDENTOOL_CACHE", str(tmp_path / "cache"))
+    return Repo(path)
+
+
+@pytest.fixture
+def repo(folder):
+    """A repository with one test and its golden. Runs go in `run/`, which git ignores."""
+    folder.git("init", "-q")
+    folder.write({".git/info/exclude": "/run*\n", "notes.md": "notes\n"})
+    folder.write({GOLDEN: series(), "test_cases/gpt/small/model_config.yaml": config()})
+    folder.commit("Add goldens")
+    return folder
+
+
+@pytest.fixture
+def drifted(repo):
+    """The same, with a run that fails by numeric drift."""
+    return repo.write({RUN: series(loss=1.001)})
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs Megatron-LM's data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def megatron_clone(shared, tmp_path_factory):
+    return clone(tmp_path_factory.mktemp("megatron") / "checkout")
+
+
+@pytest.fixture
+def megatron(megatron_clone, monkeypatch):
+    """Shared between tests, so only for reading."""
+    monkeypatch.chdir(megatron_clone)
+    return Repo(megatron_clone)
