@@ -41,6 +41,9 @@ def run(command: Callable[[], object]) -> NoReturn:
 
 
 def _prepare_process() -> None:
+    # Git, archives and forges name files in UTF-8, and only a restart changes Python's mind.
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A cancelled CI job sends SIGTERM, which must undo an update just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # numpy would start a thread for each core, which nothing here uses.

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from goldentool.forges.http import Http
 from goldentool.model.identity import Identity
 from goldentool.model.report import Source
+
+if TYPE_CHECKING:  # It needs the `forge` extra.
+    from goldentool.forges.http import Http
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Comment:
 
 
 class Forge(Protocol):
-    http: Http
+    http: "Http"
     text_limit: int
     """The most characters that a comment or a description may have."""
 

@@ -36,8 +36,10 @@ def render(report: Report) -> str:
 
 
 def as_data(node: Any) -> Any:
-    if node is None or isinstance(node, str | int):
+    if node is None or isinstance(node, int):
         return node
+    if isinstance(node, str):  # Strict JSON has no lone surrogates, which odd file names leave.
+        return node if node.isascii() else node.encode(errors="backslashreplace").decode()
     if isinstance(node, float):
         return node if math.isfinite(node) else None
     if isinstance(node, tuple):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from goldentool.suite.git import Git, literal
 
+FOLDER = "goldentool-update"
 _NO_OBJECT = "0"
 
 
@@ -144,7 +145,7 @@ def _put_back(git: Git, original: Original) -> None:
 
 
 def _folder(git: Git) -> Path:
-    return git.directory / "goldentool-update"
+    return git.directory / FOLDER
 
 
 def _temporary(path: Path) -> Path:

@@ -5,16 +5,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from goldentool.forges.address import ForgeOptions, request_number, resolve
+from goldentool.forges.forge import Comment, Forge
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
 from goldentool.model.words import quote
 from goldentool.suite.git import Git, find_top
-
-if TYPE_CHECKING:
-    from goldentool.forges.forge import Comment, Forge
 
 SMALLEST_LIMIT = 65_536
 Describe = Callable[[Report, int], str]
@@ -72,8 +70,8 @@ def is_clear(report: Report) -> bool:
     return report.ok and not report.absent_jobs and not any(remarkable)
 
 
-def _post(forge: "Forge", number: int, marker: str, text: str, clear: bool) -> Commented:
-    def ours() -> "Comment | None":
+def _post(forge: Forge, number: int, marker: str, text: str, clear: bool) -> Commented:
+    def ours() -> Comment | None:
         # Anyone can paste the marker, so the author must be this token's user too.
         marked = [c for c in forge.comments(number) if c.body.lstrip().startswith(marker.strip())]
         author = forge.whoami() if marked else None

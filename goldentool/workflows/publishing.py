@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from goldentool.forges.address import Address, first_variable, parse_run, resolve
-from goldentool.forges.connect import connect
 from goldentool.forges.forge import Forge, Proposal
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
@@ -49,6 +48,8 @@ class Publisher:
         update: Callable[[UpdateOptions, str | None], Report],
     ) -> Report:
         """`update` makes the commits, given the branch's tip on the remote."""
+        from goldentool.forges.connect import connect  # Needs the extra.
+
         if not how.commit:
             raise GoldentoolError("--open needs a commit, so it cannot go with --no-commit.")
         how = replace(how, branch=how.branch or branch_for(select))

@@ -170,12 +170,13 @@ def _write(
     if not how.commit:
         committer.write_only(target.git, changesets)
         return replace(report, commits=tuple(commits), written=True, next_command="git diff --stat")
+    branch = target.branch or target.git.current_branch()
     made = target.commit(changesets, how.signoff)
     return replace(
         report,
         commits=tuple(replace(c, sha=sha) for c, sha in zip(commits, made, strict=True)),
         written=True,
-        branch=target.branch or target.git.current_branch(),
+        branch=branch,
         next_command=f"git log --stat -{len(made)} {made[-1][:10]}",
     )
 
