@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -7,7 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from scripts.replay import SHARED, clone
 from tests.support.builders import GOLDEN, RUN, config, series
-from tests.support.repo import Repo
+from tests.support.forges import GitHub, GitLab
+from tests.support.repo import PROJECT, Repo
 
 settings.register_profile(
     "seeded",
@@ -67,6 +69,17 @@ def drifted(repo):
     return repo.write({RUN: series(loss=1.001)})
 
 
+@pytest.fixture
+def goldentool_source(tmp_path):
+    """This checkout's files as a repository of their own, to install from."""
+    source = Repo(tmp_path / "source")
+    ignored = shutil.ignore_patterns(".*_cache", ".git", ".venv", ".tools", "tests", "__pycache__")
+    shutil.copytree(PROJECT, source.path, ignore=ignored)
+    source.git("init", "-q")
+    source.commit("Take goldentool")
+    return source
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -84,3 +97,13 @@ def megatron(megatron_clone, monkeypatch):
     """Shared between tests, so only for reading."""
     monkeypatch.chdir(megatron_clone)
     return Repo(megatron_clone)
+
+
+@pytest.fixture(params=[GitLab, GitHub], ids=["gitlab", "github"])
+def forge(request, monkeypatch):
+    """A forge on loopback, and the variables of a CI job on it."""
+    server = request.param()
+    for name, value in server.env.items():
+        monkeypatch.setenv(name, value)
+    yield server
+    server.close()

@@ -10,7 +10,6 @@ from tests.support.builders import (
     at,
     series,
 )
-from tests.support.repo import PROJECT, Repo
 
 GAP = series(loss=at([3], "nan"))
 
@@ -80,12 +79,8 @@ def test_workers_give_the_same_report(folder):
         assert alone == shared and len(json.loads(alone)["results"]) == 140
 
 
-def test_the_hook_through_real_pre_commit(repo, tmp_path):
-    source = Repo(tmp_path / "source")
-    ignored = shutil.ignore_patterns(".*_cache", ".git", ".venv", ".tools", "tests", "__pycache__")
-    shutil.copytree(PROJECT, source.path, ignore=ignored)
-    source.git("init", "-q")
-    revision = source.commit("Take goldentool")
+def test_the_hook_through_real_pre_commit(repo, tmp_path, goldentool_source):
+    source, revision = goldentool_source, goldentool_source.git("rev-parse", "HEAD")
     settings = {
         "repos": [
             {"repo": str(source.path), "rev": revision, "hooks": [{"id": "goldentool-validate"}]}

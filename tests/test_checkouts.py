@@ -1,0 +1,95 @@
+"""Repositories and surroundings of every kind."""
+
+import json
+
+import pytest
+
+from tests.support.builders import (
+    GOLDEN,
+    NAME,
+    RUN,
+    series,
+)
+from tests.support.repo import Repo
+
+ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+
+
+def assert_updates(repo, run, path=GOLDEN, **options):
+    ran = repo.run("update", run, "--format", "json", **options)
+    assert ran.code == 0, ran.err
+    assert json.loads(repo.git("show", f"HEAD:{path}")) == series(loss=1.001)
+    assert repo.git("status", "--porcelain") == ""
+    return ran
+
+
+def test_a_linked_worktree(drifted, tmp_path):
+    drifted.git("worktree", "add", "-q", str(tmp_path / "linked"))
+    files = drifted.state()[0]
+    assert_updates(Repo(tmp_path / "linked"), drifted.path / "run")
+    assert drifted.state()[0] == files and drifted.git("rev-list", "--count", "main") == "1"
+
+
+def test_a_detached_head(drifted):
+    drifted.git("checkout", "-q", "--detach")
+    assert_updates(drifted, "run")
+    assert drifted.git("rev-list", "--count", "main") == "1"
+
+
+def test_a_shallow_and_sparse_clone(drifted, tmp_path):
+    drifted.commit("Another", {f"test_cases/other/{NAME}": series()})
+    drifted.git(
+        "clone", "-q", "--depth=1", "--sparse", f"file://{drifted.path}", str(tmp_path / "thin")
+    )
+    thin = Repo(tmp_path / "thin")
+    thin.git("sparse-checkout", "add", "test_cases/other")
+    before, ran = thin.state(), thin.run("update", drifted.path / "run")
+    assert ran.code == 2 and "git sparse-checkout add test_cases/gpt/small" in ran.err
+    assert thin.state() == before
+    thin.git("sparse-checkout", "add", "test_cases/gpt/small")
+    assert_updates(thin, drifted.path / "run")
+
+
+def test_a_repository_with_no_commit(folder):
+    folder.git("init", "-q")
+    (folder.path / "test_cases").mkdir()
+    folder.write({RUN: series(loss=1.001), ".git/info/exclude": "/run"})
+    assert_updates(folder, "run")
+
+
+def test_a_call_from_a_subfolder(drifted):
+    ran = assert_updates(drifted, "../../run", cwd=drifted.path / "test_cases/gpt")
+    assert ran.report["results"][0]["golden"] == GOLDEN
+
+
+def test_a_call_from_a_hook(drifted):
+    drifted.hook("post-commit", 'rm "$0"; cd test_cases && GIT_DIR=.git goldentool update ../run')
+    drifted.commit("Trigger", {"notes.md": "new"})
+    assert drifted.read(GOLDEN) == drifted.read(RUN) and drifted.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("env", [{}, ASCII], ids=["utf-8", "ascii"])
+def test_odd_paths_in_any_locale(repo, env):
+    path = f"test_cases/größe [1]/-a b*/{NAME}"
+    repo.commit("Odd", {path: series(), f"test_cases/größe 1/-a bc/{NAME}": series()})
+    repo.write({path.replace("test_cases", "run"): series(loss=1.001)})
+    assert repo.run("diff", "run", "--plot", env=env).code == 1
+    assert_updates(repo, "run", path, env=env)
+    assert "größe [1]" in repo.message()
+    for command in (["review", "HEAD~", "--format", "markdown"], ["history"], ["status"]):
+        assert repo.run(*command, env=env).code == 0
+
+
+def test_autocrlf(drifted):
+    drifted.git("config", "core.autocrlf", "true")
+    (drifted.path / GOLDEN).unlink()
+    drifted.git("checkout", "-q", GOLDEN)
+    assert b"\r\n" in drifted.read(GOLDEN)
+    assert_updates(drifted, "run")
+    assert "Nothing to update" in drifted.run("update", "run", "--all").out
+
+
+def test_outside_git_only_a_dry_run_works(folder):
+    folder.write({GOLDEN: series(), RUN: series(loss=1.001)})
+    assert folder.run("update", "run", "--dry-run").code == 0
+    assert "needs a git repository" in folder.run("update", "run").err

@@ -1,0 +1,164 @@
+"""Runs from CI, over real HTTP."""
+
+import json
+import time
+
+import pytest
+
+import goldentool
+from goldentool import ForgeOptions, GoldentoolError, RunOptions, Selection
+from goldentool.forges.address import parse_run, resolve
+from goldentool.suite.git import Git
+from tests.support.builders import (
+    NAME,
+    only,
+    series,
+    zipped,
+)
+from tests.support.forges import TOKEN, GitHub, GitLab, Server
+
+GOOD, BAD = ({NAME: json.dumps(series(loss=factor))} for factor in (1, 1.001))
+DOWNLOAD = r"GET .*/(zip|jobs/\d+/artifacts)$"
+FIRST_CALL = r"GET .*/(pipelines|runs)/1$"
+
+
+@pytest.fixture
+def suite(repo):
+    repo.commit("More", {f"test_cases/moe/t_{n}/{NAME}": series() for n in range(5)})
+    return repo
+
+
+def test_every_page_the_latest_attempt_and_the_jobs_without_a_result(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    forge.add_job("moe/t_0", "h100", {"out.log": "RuntimeError: first try"})
+    forge.add_job("gpt/small", "h100", GOOD, "success")
+    forge.add_job("moe/t_0", "h100", GOOD, "success")
+    forge.add_job("moe/t_1", "h100", {"out.log": "CUDA out of memory"})
+    forge.add_job("moe/t_2", "h100", None, "running")
+    forge.add_job("moe/t_3", "h100", GOOD, expired=True)
+    forge.add_job("moe/t_4", "h100", None)
+    report = goldentool.diff(forge.run)
+    statuses = [(result.test, result.status, result.repeats) for result in report.results]
+    assert statuses == [
+        ("gpt/small", "pass", ()),
+        ("moe/t_0", "pass", ()),
+        ("moe/t_1", "error", ()),
+    ]
+    absent = [f"{job.job} {job.reason}" for job in sorted(report.absent_jobs, key=lambda j: j.job)]
+    for line, words in zip(absent, ("running", "expired", "no artifact"), strict=True):
+        assert line.startswith("moe/t_") and words in line
+    assert (report.sources[0].url, report.sources[0].commit) == (forge.run_url, forge.sha)
+
+
+@pytest.mark.parametrize(
+    ("select", "options"),
+    [(Selection(test="gpt/*"), RunOptions()), (Selection(), RunOptions(failed_jobs=True))],
+)
+def test_it_downloads_only_what_is_selected_and_only_once(suite, forge, select, options):
+    forge.add_job("gpt/small", "h100", BAD)
+    forge.add_job("moe/t_0", "h100", GOOD, "success")
+    for _ in range(2):
+        assert only(goldentool.diff(forge.run, select, options=options)).test == "gpt/small"
+    assert len(forge.requests(DOWNLOAD)) == 1
+
+
+def test_pasted_urls(suite, forge):
+    job = forge.add_job("gpt/small", "h100", BAD)
+    forge.add_job("moe/t_0", "h100", GOOD)
+    assert [len(goldentool.diff(url).results) for url in (forge.run_url, job)] == [2, 1]
+
+
+def test_the_token_stays_with_its_forge(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    other = Server()
+    forge.fail(FIRST_CALL, (400, {}, f"you sent {TOKEN}".encode()))
+    runs = (forge.run, forge.run, forge.run_url.replace(forge.url, other.url))
+    said = "".join(suite.run("diff", run).said for run in runs)
+    other.close()
+    assert forge.storage.seen and other.seen and "No token was sent" in said
+    assert TOKEN not in said + repr(forge.storage.seen + other.seen)
+
+
+def test_a_dropped_download_resumes(suite, forge):
+    forge.add_job("gpt/small", "h100", GOOD)
+    forge.fail(FIRST_CALL, None)
+    forge.storage.fail("GET", lambda real: (200, {"Content-Length": len(real[2])}, real[2][:100]))
+    assert goldentool.diff(forge.run).ok
+    assert forge.storage.seen[-1].headers["range"] == "bytes=100-"
+
+
+def test_it_obeys_a_rate_limit(suite, forge, monkeypatch):
+    waits = []
+    monkeypatch.setattr("goldentool.forges.http.time.sleep", waits.append)
+    forge.add_job("gpt/small", "h100", GOOD)
+    forge.fail(FIRST_CALL, (429, {"Retry-After": 17}, b"Retry later"))
+    reset = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 100}
+    forge.fail(FIRST_CALL, (403, reset, {}))
+    assert goldentool.diff(forge.run).ok and waits[0] == 17 and waits[1] > 17
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice", "tries"),
+    [
+        ((401, {}, {}), "This needs .*read", 1),
+        ((403, {}, {}), "This needs .*read", 1),
+        ((404, {}, {}), "This needs .*read", 1),
+        ((502, {}, {}), "Try again later", 4),
+        ((429, {"Retry-After": 3600}, b""), "3600 seconds", 1),
+        ((200, {}, b"<html>Sign in</html>"), "login page", 1),
+    ],
+)
+def test_refusals_are_explained_and_retries_bounded(suite, forge, answer, advice, tries):
+    forge.fail(FIRST_CALL, answer, times=9)
+    with pytest.raises(GoldentoolError, match=advice):
+        goldentool.diff(forge.run)
+    assert len(forge.seen) == tries
+
+
+def test_a_silent_forge_times_out(suite, forge, monkeypatch):
+    monkeypatch.setenv("GOLDENTOOL_HTTP_TIMEOUT", "0.05")
+    forge.fail(FIRST_CALL, lambda real: time.sleep(1), times=9)
+    with pytest.raises(GoldentoolError, match="timed out"):
+        goldentool.diff(forge.run)
+
+
+@pytest.mark.parametrize("forge", [GitHub], indirect=True)
+def test_a_download_must_match_its_digest(suite, forge):
+    forge.add_job("gpt/small", "h100", GOOD)
+    forge.storage.fail("GET", (200, {}, zipped(BAD)))
+    with pytest.raises(GoldentoolError, match="digest"):
+        goldentool.diff(forge.run)
+    assert goldentool.diff(forge.run).ok
+
+
+@pytest.mark.parametrize("forge", [GitLab], indirect=True)
+def test_the_users_own_variables(suite, forge, monkeypatch):
+    forge.add_job("gpt/small", "h100", GOOD)
+    for name in forge.env:
+        monkeypatch.delenv(name)
+    env = {"RO_API_TOKEN": TOKEN, "GITLAB_ENDPOINT": forge.url}
+    assert suite.run("diff", forge.run, "--project", "g/p", env=env).code == 0
+
+
+@pytest.mark.parametrize(
+    ("remote", "run", "api", "project"),
+    [
+        ("git@github.com:o/r.git", "github:1", "https://api.github.com", "o/r"),
+        (
+            "https://u:pw@git.example.invalid/o/r",
+            "github:1",
+            "https://git.example.invalid/api/v3",
+            "o/r",
+        ),
+        (
+            "ssh://git@gitlab.example.invalid:12/a/b/c.git",
+            "gitlab:1",
+            "https://gitlab.example.invalid/api/v4",
+            "a/b/c",
+        ),
+    ],
+)
+def test_the_remote_names_host_and_project(repo, remote, run, api, project):
+    repo.git("remote", "add", "origin", remote)
+    address = resolve(ForgeOptions(), Git(repo.path), parse_run(run))
+    assert (address.api, address.project) == (api, project)
