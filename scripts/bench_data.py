@@ -1,0 +1,87 @@
+"""The benchmark's inputs."""
+
+import os
+import shutil
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from scripts.replay import SHARED, clone
+from scripts.synthetic import model_config, series_json, training, write_all
+
+_BULK_REFRESH = "2e988fcb7f"
+
+
+@dataclass(frozen=True)
+class Tree:
+    origin: str
+    top: Path
+    root: Path
+    refresh: str
+    """A commit that changes 308 goldens."""
+
+
+def tree(scratch: Path) -> Tree:
+    top = scratch / "checkout"
+    if SHARED.is_dir():
+        clone(top)
+        root = top / "tests/functional_tests/test_cases"
+        return Tree("Megatron-LM's tree", top, root, _BULK_REFRESH)
+    _git(scratch, "init", "-q", top.name)
+    for refresh, size in enumerate((915, 308, 308, 308)):
+        for number in range(size):
+            last, folder = 4000 if number // 3 % 16 == 0 else 100, f"test_cases/g/t{number // 3}"
+            slower = training(number, range(1, last + 1), step_time=0.4 + refresh / 100)
+            name = f"{folder}/golden_values_dev_dgx_{('a100', 'h100', 'gb200')[number % 3]}.json"
+            config = model_config(["lm loss"], last)
+            write_all(top, {name: series_json(slower), f"{folder}/model_config.yaml": config})
+        _git(top, "add", "-A")
+        _git(top, "commit", "-q", "--no-verify", "--no-gpg-sign", "-m", "Refresh")
+    return Tree("A generated tree", top, top / "test_cases", "HEAD")
+
+
+def tenfold(root: Path, scratch: Path) -> tuple[Path, Path]:
+    """A root and a run, each with ten copies. The configs differ, so that no cache helps."""
+    for number in range(10):
+        for name in ("large", "copies"):
+            shutil.copytree(root, scratch / name / f"n{number}", copy_function=os.link)
+        for config in (scratch / "large" / f"n{number}").rglob("*.yaml"):
+            text = config.read_text()
+            config.unlink()
+            config.write_text(f"{text}\n# {number}\n")
+    return scratch / "large", scratch / "copies"
+
+
+def million_scalars(scratch: Path) -> Path:
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.proto.summary_pb2 import Summary
+    from tensorboardX.record_writer import masked_crc32c
+
+    tags = ["lm loss", "num-zeros", "mem-allocated-bytes", "iteration-time"]
+    tags += [f"other-{number}" for number in range(6)]
+    path = scratch / "events.out.tfevents.1.bench"
+    with path.open("wb") as file:
+        for step in range(1, 100_001):
+            for tag in tags:
+                summary = Summary(value=[Summary.Value(tag=tag, simple_value=1 / step)])
+                payload = Event(wall_time=step, step=step, summary=summary).SerializeToString()
+                for part in (struct.pack("<Q", len(payload)), payload):
+                    file.write(part + struct.pack("<I", masked_crc32c(part)))
+    return path
+
+
+def gigabyte_log(scratch: Path) -> Path:
+    path, chatter = scratch / "train.log", "[rank 5]: NCCL INFO channel 03 via P2P/CUMEM\n" * 200
+    with path.open("w") as file:
+        for step in range(1, 10**9 // len(chatter)):
+            file.write(
+                f"iteration {step}/ 999999 | elapsed time per iteration (ms): 744.0 | "
+                f"lm loss: {2 + 1 / step:.6E} | num zeros: 1811.0 |\n{chatter}"
+            )
+    return path
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    identity = ("-c", "user.name=Bench", "-c", "user.email=bench@example.invalid")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True)
