@@ -68,7 +68,7 @@ def read_entry(entry: Entry, limits: Limits) -> Document:
 
 
 def _from_logs(entries: Iterable[Entry], like: Golden | None, config: CaseConfig) -> Loaded:
-    reader = LogReader()
+    reader = LogReader(config.last_step)
     for entry in entries:
         with entry.open() as stream:
             reader.read(stream)

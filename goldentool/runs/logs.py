@@ -4,6 +4,7 @@ import codecs
 import math
 import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import IO
 
@@ -44,24 +45,29 @@ class _Points:
     def __init__(self) -> None:
         self.steps = array("q")
         self.values = array("d")
+        self.late: dict[int, float] = {}
 
     def add(self, step: int, value: float) -> None:
-        self.steps.append(step)
-        self.values.append(value)
+        if not self.steps or step > self.steps[-1]:
+            self.steps.append(step)
+            self.values.append(value)
+        elif self.steps[bisect_left(self.steps, step)] != step:
+            self.late.setdefault(step, value)
 
     def series(self) -> Series:
         steps, values = np.frombuffer(self.steps, np.int64), np.frombuffer(self.values)
-        if (steps[1:] <= steps[:-1]).any():
-            steps, first = np.unique(steps, return_index=True)
-            values = values[first]
+        if self.late:
+            steps, order = np.unique([*steps, *self.late], return_index=True)
+            values = np.append(values, [*self.late.values()])[order]
         return Series(steps, values)
 
 
 class LogReader:
     """Collects one job's logs."""
 
-    def __init__(self) -> None:
+    def __init__(self, last_step: int | None = None) -> None:
         self.crash = CrashFinder()
+        self._last_step = last_step or math.inf
         self._points: dict[str, _Points] = {}
         self._memory: dict[str, dict[int, tuple[int, float]]] = {}
         self._gigabytes: dict[str, float] = {}
@@ -108,6 +114,8 @@ class LogReader:
     def _iteration(self, step: int, fields: bytes) -> None:
         values = {_UTILIZATION: self._utilization} if self._utilization is not None else {}
         self._utilization = None
+        if step > self._last_step and self._points:
+            return
         for raw, number in _FIELD.findall(fields):
             name = raw.decode(errors="replace").strip()
             if name in (_STEP_TIME, "num zeros") or (name.endswith("loss") and len(name) < 40):
