@@ -36,6 +36,8 @@ def visit(browser, tmp_path):
     def open_report(repo, *command):
         repo.run(*command, "--output", tmp_path / "report.html")
         page.goto((tmp_path / "report.html").as_uri())
+        if not page.locator(".detail:visible").count():
+            page.locator(".result").first.click()
         page.wait_for_selector(".chart .main-svg")
         return page
 
@@ -91,7 +93,7 @@ def test_a_bulk_review_opens_filters_and_sorts(megatron, visit):
     page.fill("#filter", "regression")
     assert rows.count() == 2
     first = rows.first.inner_text()
-    page.click("th:has-text('Largest move')")
+    page.click("th:has-text('Change in level')")
     assert rows.last.inner_text() == first
     rows.first.click()
     assert page.locator(".detail:visible").count() == 2

@@ -66,6 +66,7 @@ def _chart(result: Result, metric: MetricResult) -> dict[str, Any] | None:
     if result.history:
         points = [(r, lv) for r in result.history for lv in r.levels if lv.metric == metric.name]
         return {
+            "bytes": metric.unit == "bytes",
             "dates": [refresh.date for refresh, _ in points],
             "commits": [refresh.commit[:10] for refresh, _ in points],
             "levels": [level.level for _, level in points],
@@ -74,6 +75,7 @@ def _chart(result: Result, metric: MetricResult) -> dict[str, Any] | None:
         return None
     return {
         **vars(metric.curve),
+        "bytes": metric.unit == "bytes",
         "below": metric.tolerance or 0.0,
         "above": metric.upper_tolerance or metric.tolerance or 0.0,
         "absolute": metric.absolute_tolerance or 0.0,

@@ -17,7 +17,8 @@ function comparison(data) {
   const x = data.steps;
   const summarised = data.summary && data.window;
   const twice = (value) => [value, value];
-  const line = (name, y, style) => ({ x, y, name, mode: "lines", line: style, connectgaps: true });
+  const mode = x.length < 5 ? "lines+markers" : "lines";
+  const line = (name, y, style) => ({ x, y, name, mode, line: style, connectgaps: true });
   const traces = [
     ...(summarised ? band(data.window, twice(data.summary[0]), data) : band(x, data.golden, data)),
     line("golden", data.golden, { color: colour("--quiet"), dash: "dash", width: 1.5 }),
@@ -55,6 +56,7 @@ function draw(chart) {
     ? [{ ...level, mode: "lines+markers", line: { shape: "hv", color: colour("--run") } }]
     : comparison(data);
   const axis = { gridcolor: colour("--rule"), zeroline: false, automargin: true };
+  const bytes = { tickformat: ".4~s", ticksuffix: "B" };
   const shapes = (data.window ? [data.window] : []).map(([x0, x1]) => ({
     type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1,
     line: { color: colour("--doubt"), dash: "dot", width: 1.5 },
@@ -69,7 +71,7 @@ function draw(chart) {
     legend: { orientation: "h", y: -0.14, traceorder: "normal" },
     hovermode: "x unified",
     xaxis: { ...axis },
-    yaxis: { ...axis, range: rangeWithoutFirstStep(data) },
+    yaxis: { ...axis, ...(data.bytes ? bytes : {}), range: rangeWithoutFirstStep(data) },
   };
   const buttons = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
   Plotly.react(chart, traces, layout, { responsive: true, displaylogo: false, modeBarButtons: buttons });
@@ -113,4 +115,4 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
   document.querySelectorAll(".detail:not([hidden]) .chart").forEach(draw),
 );
 filter();
-if (rows.length) toggle(rows[0]);
+if (rows.length && rows.length <= 10) toggle(rows[0]);
