@@ -87,7 +87,7 @@ def _outputs(result: Result) -> list[Finding]:
     return [f for f in _any("large-shift")(result) if f.metric in outputs]
 
 
-_RULES = (
+RULES = (
     _Rule(
         "crashed",
         "The run crashed, so there is nothing to compare or record.",
@@ -198,7 +198,7 @@ _RULES = (
 def diagnose(result: Result) -> Diagnosis | None:
     if result.status not in ("fail", "error"):
         return None
-    for rule in _RULES:
+    for rule in RULES:
         if evidence := rule.evidence(result):
             blocked = any(f.blocks and f.file != result.golden for f in result.findings)
             refresh = rule.refresh and not blocked
