@@ -1,7 +1,7 @@
 import pytest
 
 import goldentool
-from tests.support.builders import (
+from tests.support.builders import CONFIG, (
     GOLDEN,
     NAME,
     RUN,
@@ -29,6 +29,14 @@ from tests.support.builders import (
 def test_rules(repo, rule, run, status):
     repo.write({"goldentool.toml": f"[[rules]]\n{rule}\n", RUN: run})
     assert only(goldentool.diff("run")).status == status
+
+
+def test_a_mistyped_metric_or_mode_is_pointed_out(repo):
+    rule = '[[rules]]\nmetric = "iteration_time"\ntolerance = 0.5\n'
+    report = goldentool.diff(repo.write({"goldentool.toml": rule, RUN: series()}).path / "run")
+    assert "Did you mean `iteration-time`?" in report.notices[-1]
+    repo.write({CONFIG: "MODE: RL\n"})
+    assert "Did you mean rl?" in only(goldentool.validate()).findings[0].message
 
 
 def test_direction_decides_what_is_a_regression(repo):

@@ -113,10 +113,13 @@ def test_tables_as_people_save_them(saved):
         ("<!DOCTYPE html><title>Sign in</title>", "x.json", "HTML page"),
         (CLEAN[:500], "x.json", "cut off"),
         ('step,loss\n1,"1,500"\n', "x.csv", "decimals or thousands"),
+        ('step,loss,rate\n1,2.5,"1,201.5"\n', "x.csv", "thousands separator"),
+        ("step;loss;rate\n1;2,5;1 201,5\n", "x.csv", "thousands separator"),
+        ('{"a": 1,\n}', "x.json", "trailing comma"),
         ("step,loss\n1,2.5\n2,high\n", "x.csv", "numeric column"),
         ("step,loss,time\n1,2.5,1\n2,2.", "x.csv", "cut off"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_what_is_no_golden_is_named(content, name, cause):
     document = read(content, name)

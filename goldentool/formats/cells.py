@@ -15,6 +15,9 @@ _STEP = re.compile(r"[0-9]{1,15}([.,]0{1,2})?")
 _NUMBER = re.compile(
     r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE
 )
+_THOUSANDS = re.compile(
+    r"[+-]?[1-9][0-9]{0,2}(?P<mark>[.,\s'])[0-9]{3}((?P=mark)[0-9]{3})*([.,][0-9]+)?"
+)
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -63,6 +66,17 @@ class Grid:
 def parse_number(cell: str) -> float | None:
     cell = cell.replace("\N{MINUS SIGN}", "-")
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def reject_thousands(row: Row) -> None:
+    """A column of such numbers would otherwise pass for text, and never be compared."""
+    for cell in row.cells:
+        if _THOUSANDS.fullmatch(cell) and parse_number(cell) is None:
+            raise FormatError(
+                f"{quote(cell)} on line {row.line} has a thousands separator. "
+                "Save the numbers without one.",
+                row.line,
+            )
 
 
 def split(line: str, delimiter: str) -> list[str]:

@@ -127,4 +127,8 @@ def _describe(error: json.JSONDecodeError) -> str:
     unclosed = error.doc.count("{") > error.doc.count("}")
     if error.msg.startswith("Unterminated") or (unclosed and re.fullmatch(r'[\w\s."+-]*', rest)):
         return f"The JSON is cut off at {where}, as by an interrupted download. Fetch it again."
+    if rest[:1] in "]}" and error.doc[: error.pos].rstrip().endswith(","):
+        return f"Not JSON: a trailing comma before {where}. Remove it."
+    if rest.startswith(("//", "/*", "#", "```")):
+        return f"Not JSON: a comment or a Markdown fence at {where}. Remove it."
     return f"Not JSON: {error.msg.removesuffix(' at')} at {where}. Mend it, or regenerate it."

@@ -86,7 +86,9 @@ def _read_json(text: str, limits: Limits) -> Document:
     if document.golden is None and "null" in text:
         # Some JSON writers spell NaN as null.
         respelt = jsontext.respell_non_finite(parsed.text, nulls=True)
-        if (mended := _read_data(jsontext.parse(respelt, limits))).golden is not None:
+        mended = _read_data(jsontext.parse(respelt, limits))
+        # Inference outputs have nulls that mean something else.
+        if mended.golden is not None and mended.golden.format != inference.NAME:
             return _with_quirk(mended, "schema", "null as a value", "Regenerate the file.")
     if parsed.respelt:
         return _with_quirk(document, "unreadable", "a bare nan or inf", 'Write "nan" instead.')

@@ -135,6 +135,7 @@ def _grid_records(grid: cells.Grid) -> list[_Record]:
     _ = grid.decimal_comma  # Refuses numbers that could be read two ways.
     records = []
     for row in grid.rows:
+        cells.reject_thousands(row)
         fields = {
             name: cell if (number := cells.parse_number(cell)) is None else number
             for column, (name, cell) in enumerate(zip(grid.names, row.cells, strict=False))
@@ -157,8 +158,11 @@ def _json_records(text: str, limits: Limits) -> Iterable[_Record]:
         step = record.get("step") if isinstance(record, dict) else None
         if not (type(step) is int and 0 <= step < 10**15):
             for violation in schema.violations(NAME, record):
-                place = spans.pointer(violation.place)
-                raise FormatError(f"Line {number}{place} {violation.message}", number)
+                place = quote(spans.pointer(violation.place)) if violation.place else "the record"
+                raise FormatError(
+                    f"On line {number}, {place} {violation.message}",
+                    number,
+                )
         if parsed.duplicates:
             key = quote(str(parsed.duplicates[0][-1]))
             raise FormatError(f"Line {number} has the key {key} twice. Keep one.", number)

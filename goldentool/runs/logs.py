@@ -147,6 +147,7 @@ def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while chunk:
         text = (decoder.decode(chunk).encode() if decoder else chunk).replace(b"\r", b"\n")
+        text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # As copied from a web page.
         lines, _, rest = (rest[-_LONGEST_LINE:] + text).rpartition(b"\n")
         if len(rest) > _LONGEST_LINE:
             lines, rest = lines + b"\n" + rest, b""

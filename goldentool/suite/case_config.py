@@ -7,14 +7,15 @@ from typing import Any
 import yaml
 
 from goldentool.formats.encoding import decode
-from goldentool.model.errors import FormatError
+from goldentool.model.errors import FormatError, suggestion
 from goldentool.model.report import ConfigChange
 from goldentool.model.rule import CaseConfig
-from goldentool.model.words import clip
+from goldentool.model.words import clip, quote
 
 CASE_CONFIG = "model_config.yaml"
 # The base loader leaves scalars as text, which is how CI's shell scripts see them.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_MODES = ("pretraining", "inference", "rl")
 _NULLS = ("", "~", "null")
 _MOST_BRACKETS = 5000  # libyaml's composer recurses in C, without a limit.
 
@@ -39,6 +40,8 @@ def parse_case_config(raw: bytes) -> CaseConfig:
     data = load_yaml(raw)
     variables, arguments = _section(data, "ENV_VARS"), _section(data, "MODEL_ARGS")
     mode, test_type = str(data.get("MODE") or "pretraining"), data.get("TEST_TYPE")
+    if mode not in _MODES:
+        raise FormatError(f"MODE is {quote(mode)}. {suggestion(mode, _MODES)}")
     by_exit = test_type == "release" or mode == "rl"
     last_step = _number(arguments.get("--exit-interval" if by_exit else "--train-iters"), 0)
     flags = ("NVTE_ALLOW_NONDETERMINISTIC_ALGO", "NON_DETERMINSTIC_RESULTS")  # Upstream's spelling.

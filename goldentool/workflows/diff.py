@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goldentool.checks.diagnosis import group_failures
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.identity import metric_matches
 from goldentool.model.report import Report, Result
 from goldentool.model.words import quote
 from goldentool.suite.selectors import EVERYTHING, Selection
@@ -85,6 +86,7 @@ def run_report(
     path = suite.config.path
     if path and any(suite.config.overrides(result.identity) for result in results):
         notices.append(f"Rules from {quote(suite.name(path))} apply.")
+        notices += _mistyped_metrics(suite, results)
     sources = (replace(result.source, job=None) for result in results if result.source)
     return Report(
         command=command,
@@ -93,6 +95,18 @@ def run_report(
         sources=tuple(dict.fromkeys(sources)),
         notices=tuple(notices),
     )
+
+
+def _mistyped_metrics(suite: Suite, results: list[Result]) -> Iterator[str]:
+    """A rule may be for a metric that this run lacks, but one that is nearly right is a typo."""
+    from difflib import get_close_matches
+
+    names = {metric.name for result in results for metric in result.metrics}
+    patterns = (pattern for scope, _ in suite.config.rules for pattern in scope.metric)
+    for pattern in dict.fromkeys(patterns):
+        near = get_close_matches(pattern, names, n=1, cutoff=0.85)
+        if near and not any(metric_matches(name, pattern) for name in names):
+            yield f"The rule for {quote(pattern)} matches no metric. Did you mean {quote(near[0])}?"
 
 
 def _not_in_run(suite: Suite, select: Selection, results: list[Result]) -> tuple[str, ...]:
