@@ -18,7 +18,8 @@ goldens:review:
   script:
     - verdict=0
     - goldentool review "$CI_MERGE_REQUEST_DIFF_BASE_SHA" HEAD --output golden-review.json || verdict=$?
-    - if [ "$verdict" -le 1 ]; then goldentool comment golden-review.json; fi
+    # A fork has no token, so there the log gets the report.
+    - if [ "$verdict" -le 1 ]; then goldentool comment golden-review.json || goldentool comment golden-review.json --dry-run; fi
     - exit "$verdict"
   artifacts:
     when: always

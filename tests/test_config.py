@@ -1,7 +1,8 @@
 import pytest
 
 import goldentool
-from tests.support.builders import CONFIG, (
+from tests.support.builders import (
+    CONFIG,
     GOLDEN,
     NAME,
     RUN,

@@ -167,3 +167,8 @@ def test_damage_never_invents_a_step(junk, position):
     reader.read(io.BytesIO(sound[:position] + b"\n" + junk + b"\n" + sound[position:]))
     assert set(reader.golden(None).metrics[LOSS].steps) <= {1, 2, 3, 4}
     assert not read_events(io.BytesIO(junk), bool, Limits()).points
+
+
+def test_extract_says_when_the_run_died(repo):
+    ran = repo.write({f"{JOB}/a.log": log(range(1, 20)) + "DUE TO TIME LIMIT"}).run("extract", JOB)
+    assert "stops at step 19" in ran.err and "time limit" in ran.err

@@ -14,6 +14,7 @@ from tests.support.builders import (
     RUN,
     TIME,
     at,
+    bridge,
     codes,
     config,
     log,
@@ -89,6 +90,56 @@ VALIDATE = [
 ]
 
 DIFF = [
+    (
+        "regression",
+        "error",
+        run(loss=at(range(44, 51), factor=3)),
+        run(loss=at(range(43, 50), factor=3)),
+    ),
+    ("truncated", "error", run(steps=range(20, 51)), run(steps=range(5, 51))),
+    (
+        "truncated",
+        "error",
+        {"run/gpt/small/a.log": log(range(1, 30)) + log(range(30, 51)).replace("lm loss", "x")},
+        {"run/gpt/small/a.log": log(range(10, 51, 10))},
+    ),
+    ("large-shift", "warning", run(loss=0.0), run(loss=0.5)),
+    (
+        "large-shift",
+        "warning",
+        {CONFIG: config([TIME], 200), GOLDEN: warming(1), RUN: warming(4)},
+        {CONFIG: config([TIME], 200), GOLDEN: warming(1), RUN: warming(1.3)},
+    ),
+    (
+        "unexpected-golden",
+        "warning",
+        {RUN.replace("small", "smal"): series()},
+        {RUN.replace("h100", "gb200"): series()},
+    ),
+    (
+        "unexpected-golden",
+        "warning",
+        {RUN.replace("h100", "h100_actual"): series()},
+        {RUN.replace("h100", "H100"): series()},
+    ),
+    (
+        "resume-mismatch",
+        "error",
+        {**run(), SECOND: series(loss=2)},
+        {**run(), RUN.replace(".json", " (1).json"): series(loss=2)},
+    ),
+    (
+        "partial-source",
+        "warning",
+        {GOLDEN: bridge(), RUN: {"baseline": bridge(), "current": bridge(1)}},
+        {GOLDEN: bridge(), RUN: {"current": bridge()}},
+    ),
+    (
+        "regression",
+        "error",
+        {GOLDEN: bridge(), RUN: bridge() | {str(n): bridge(200)[str(n)] for n in range(45, 50)}},
+        {GOLDEN: bridge(), RUN: bridge(290)},
+    ),
     ("shape-mismatch", "warning", run(steps=range(1, 52)), run(loss=2)),
     ("truncated", "error", run(steps=SHORT), {**run(steps=SHORT), CONFIG: config(last=40)}),
     ("metric-dropped", "error", run(memory=None), run()),
@@ -207,6 +258,7 @@ def test_repeats(repo, factors, expected):
         (run(memory=at(range(9, 14), factor=0.8)), "localized", False),
         (run(loss=at(range(9, 14), factor=1.2)), "stretch", False),
         (run(memory=None), "metric-missing", False),
+        (run(steps=[1, 2, 3, *range(9, 51)]), "gaps", False),
         (run(steps=[1, *range(2, 51, 2)]), "other-steps", True),
         ({GOLDEN: "{}", **run()}, "unusable-golden", True),
         ({GOLDEN: series(steps=range(1, 61)), **run()}, "outdated-golden", True),

@@ -153,3 +153,45 @@ def test_dry_run_needs_no_forge_and_a_bad_report_is_named(repo):
     )
     ran = repo.run("comment", GOLDEN, "--dry-run")
     assert ran.code == 2 and "is no report" in ran.err
+
+
+@pytest.mark.parametrize("branch", ["main", "theirs"])
+def test_it_pushes_to_no_branch_but_its_own(repo, remote, refresh, branch):
+    remote.git(
+        "branch", "theirs", remote.git("commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}")
+    )
+    repo.git("checkout", "-qb", "topic")
+    repo.commit("Unfinished", {"notes.md": "private"})
+    before = remote.git("for-each-ref")
+    assert refresh("--branch", branch).code == 2 and remote.git("for-each-ref") == before
+
+
+def test_a_merged_branch_is_not_used_again(repo, forge, remote, refresh):
+    refresh()
+    repo.git("merge", "-q", "--squash", BRANCH)
+    forge.sha = repo.commit("Squashed")
+    forge.proposals.clear()
+    assert refresh().code == 0 and not forge.proposals
+    forge.add_job("gpt/small", "gb200", artifact(1.003))
+    assert refresh().code == 0 and remote.git("rev-parse", f"{BRANCH}.2~") == forge.sha
+
+
+def test_the_description_tells_of_overrides_and_of_what_still_fails(repo, forge, refresh):
+    repo.commit(
+        "Refresh first", {GB200: series(loss=1.002), GB200.replace("small", "big"): series()}
+    )
+    forge.add_job("gpt/big", "gb200", {"a.log": "CUDA out of memory"})
+    flags = ("--allow", "stale-run", "--reason", "Checked")
+    assert (
+        "--skip-refused --open --draft --label x" in refresh(*flags, "--draft", "--label", "x").out
+    )
+    assert refresh(*flags, "--skip-refused").code == 0
+    for words in ("stale-run", "Checked", "gpt/big", "crashed"):
+        assert words in str(forge.proposals[0])
+
+
+def test_a_post_that_may_still_arrive_is_not_repeated(repo, forge):
+    forge.fail("POST", (504, {}, {}))
+    with pytest.raises(goldentool.GoldentoolError, match="504"):
+        goldentool.comment(report(repo, 2))
+    assert len(forge.requests("POST")) == 1

@@ -162,3 +162,50 @@ def test_the_remote_names_host_and_project(repo, remote, run, api, project):
     repo.git("remote", "add", "origin", remote)
     address = resolve(ForgeOptions(), Git(repo.path), parse_run(run))
     assert (address.api, address.project) == (api, project)
+
+
+def test_credentials_in_a_pasted_url_are_not_repeated(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    ran = suite.run("diff", forge.run_url.replace("//", f"//user:{TOKEN}@"), "--format", "json")
+    assert ran.report["next_command"] and TOKEN not in ran.said
+
+
+def test_failed_jobs_without_values_and_unfinished_ones_are_not_forgotten(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    forge.add_job("moe/t_0", "h100", {"config.yaml": ""})
+    forge.add_job("moe/t_1", "h100", None, "canceled")
+    absent = goldentool.diff(forge.run, options=RunOptions(failed_jobs=True)).absent_jobs
+    assert sorted(job.job[:7] for job in absent) == ["moe/t_0", "moe/t_1"]
+
+
+@pytest.mark.parametrize("forge", [GitHub], indirect=True)
+def test_two_attempts_on_one_gpu_do_not_stand_for_two_gpus(suite, forge):
+    forge.add_job("gpt/small", "h100", {"a.log": "out of memory"})
+    forge.add_job("gpt/small", "h100", BAD)
+    assert only(goldentool.diff(forge.run)).status == "fail"
+    forge.artifacts.pop(0)
+    forge.add_job("gpt/small", "h100", BAD)
+    forge.add_job("gpt/small", "gb200", None)
+    assert "1 of its 2 jobs" in goldentool.diff(forge.run).absent_jobs[0].reason
+
+
+@pytest.mark.parametrize("forge", [GitHub], indirect=True)
+def test_an_artifact_from_before_the_latest_attempt_is_not_taken(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    forge.artifacts[0]["created_at"] = "2026-01-01T10:00:00Z"
+    forge.jobs["gpt/small", "h100"]["started_at"] = "2026-01-01T11:00:00Z"
+    with pytest.raises(GoldentoolError, match="no artifact"):
+        goldentool.diff(forge.run)
+
+
+@pytest.mark.parametrize("forge", [GitLab], indirect=True)
+def test_githubs_token_does_not_go_to_a_gitlab_remote(suite, forge):
+    suite.git("remote", "add", "origin", f"{forge.url}/g/p.git")
+    with pytest.raises(GoldentoolError, match="Pass --project"):
+        resolve(ForgeOptions(), Git(suite.path), parse_run("github:1"))
+
+
+def test_a_cut_off_archive_is_not_cached(suite, forge):
+    forge.add_job("gpt/small", "h100", GOOD)
+    forge.storage.fail("GET", lambda real: (200, {}, real[2][:100]))
+    assert [suite.run("diff", forge.run).code for _ in range(2)] == [2, 0]

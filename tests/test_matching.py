@@ -42,6 +42,8 @@ def suite(repo):
         {f"gpt/small/{NAME[:-5]} (1).json": GOOD},
         {f"logs-small-17-{UUID}/{NAME}": GOOD, f"logs-small-17-{UUID}/job.log": "Error: x"},
         {f"logs-small-17-{UUID}/{NAME}": BAD, f"logs-small-17-{UUID[::-1][:8]}-retry/{NAME}": GOOD},
+        {f"logs-small-17-{UUID}/a.log": "out of memory", f"logs-small-17-abc-retry/{NAME}": GOOD},
+        {f"artifacts/job/small/{NAME}": GOOD, "results.json": {"passed": 3}},
         {gitlab(9, 0): BAD, gitlab(10, 0): BAD, gitlab(10, 1): GOOD},
         {gitlab(0, 0, "generations_dev_dgx_h100.json", "small-dev-dgx-h100"): GOOD},
         {f"logs-small-17-{UUID}.zip": zipped({NAME: json.dumps(GOOD)})},
@@ -124,3 +126,27 @@ def test_both_halves_of_a_resumed_test_are_held_against_each_other(repo):
     repo.write({RUN: series(loss=1.001), RUN.replace(".json", "_2nd.json"): second})
     assert [result.status for result in goldentool.diff("run").results] == ["fail", "pass"]
     assert goldentool.update("run").commits[0].goldens == (GOLDEN,)
+
+
+def test_a_crash_is_not_blamed_on_the_gpu_that_delivered(suite):
+    suite.write(
+        {f"run/logs-small-1-aaa/{NAME}": GOOD, "run/logs-small-1-bbb/a.log": "out of memory"}
+    )
+    assert [(r.gpu, r.status) for r in goldentool.diff("run").results] == [
+        ("gb200", "error"),
+        ("h100", "pass"),
+    ]
+
+
+def test_a_login_page_in_place_of_an_artifact_is_named(suite):
+    suite.write({"run/logs-small-1-aaa.zip": "<html>Sign in</html>"})
+    with pytest.raises(GoldentoolError, match="login page"):
+        goldentool.diff("run")
+
+
+@pytest.mark.parametrize(("gpu", "code"), [("dgx_h100", 1), ("gb300", 0), ("h10", 2)])
+def test_a_serving_gpu_may_be_a_platform_or_new_but_no_typo(folder, gpu, code):
+    folder.write(
+        {"test_cases/x/baseline_values.json": {"h100": serving()}, "run/results.json": serving(1)}
+    )
+    assert folder.run("diff", "run", "--gpu", gpu).code == code

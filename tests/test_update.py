@@ -151,7 +151,7 @@ def test_one_bad_run_stops_everything_unless_skipped(two_gpus, bad):
     ran = two_gpus.run("update", "run")
     assert ran.code == 1 and two_gpus.state() == before
     assert two_gpus.run(*shlex.split(ran.out.partition("Next: goldentool")[2])).code == 0
-    assert committed(two_gpus) == [GB200] and "Refused" in two_gpus.message()
+    assert committed(two_gpus) == [GB200] and "refused: " in two_gpus.message()
 
 
 def test_a_diverged_run_is_refused_whichever_metric_is_taken(repo):
@@ -272,3 +272,69 @@ def test_two_gpus_of_one_serving_baseline_both_arrive(repo):
     update(split="gpu")
     assert repo.read(path).decode() == text(3.0, 4.0)
     assert (only(goldentool.review("HEAD~")).gpu, repo.git("status", "-s")) == ("h100", "")
+
+
+def test_one_good_repeat_does_not_hide_a_bad_one(repo):
+    repo.write({RUN: series(), f"run2/gpt/small/{NAME}": series(loss=2)})
+    assert only(update(["run", "run2"])).action == "refused"
+
+
+def test_an_empty_run_is_refused_even_for_an_empty_golden(repo):
+    repo.commit("Empty it", {GOLDEN: "{}"})
+    assert repo.write({RUN: "{}"}).run("update", "run").code == 1
+
+
+def test_a_branch_cannot_worsen_a_golden_bit_by_bit(repo):
+    for loss, ok in ((1.04, True), (1.08, False)):
+        repo.write({RUN: series(loss=loss)})
+        assert update(branch="refresh").ok == ok
+
+
+def test_an_older_run_does_not_replace_a_newer_one_on_the_branch(repo):
+    commits = [repo.commit(message) for message in ("Old", "New", "Newest")]
+    for loss, commit, code in ((1.001, 1, 0), (1.002, 0, 1), (1.003, 2, 0)):
+        repo.write({RUN: series(loss=loss)})
+        assert (
+            repo.run("update", "run", "--branch", "b", "--run-commit", commits[commit]).code == code
+        )
+
+
+def test_a_branch_that_moves_meanwhile_is_not_overwritten(drifted):
+    update(branch="b")
+    drifted.write({RUN: series(loss=1.002)})
+
+    def meddle(task, done, total):
+        drifted.git(
+            "branch", "-f", "b", drifted.git("commit-tree", "-p", "b", "-m", "Mine", "b^{tree}")
+        )
+
+    with pytest.raises(goldentool.GoldentoolError, match="update-ref"):
+        goldentool.update("run", how=UpdateOptions(branch="b"), progress=meddle)
+    assert drifted.message("b") == "Mine"
+
+
+@pytest.mark.parametrize(("edit", "code"), [("echo >>", 0), ("echo {} >", 2)])
+def test_a_hook_may_reformat_a_golden_but_not_change_it(drifted, edit, code):
+    drifted.hook("pre-commit", f"{edit} {GOLDEN}; git add {GOLDEN}")
+    assert (drifted.run("update", "run").code, drifted.git("status", "-s")) == (code, "")
+
+
+def test_undoing_spares_an_edit_to_a_golden_that_was_not_yet_written(two_gpus):
+    two_gpus.hook("pre-commit", f"echo mine > {GOLDEN}; exit 1")
+    assert two_gpus.run("update", "run", "--split", "gpu").code == 2
+    assert two_gpus.read(GOLDEN) == b"mine\n"
+
+
+def test_a_golden_that_git_would_skip_is_refused(drifted):
+    drifted.git("update-index", "--skip-worktree", GOLDEN)
+    assert "--no-skip-worktree" in drifted.run("update", "run").err
+
+
+def test_a_report_never_replaces_a_golden(drifted):
+    before = drifted.state()
+    assert drifted.run("diff", "run", "--output", GOLDEN).code == 2 and drifted.state() == before
+
+
+def test_names_in_the_message_mention_nobody(repo):
+    repo.write({f"run/gpt/@all fixes #1/{NAME}": series()})
+    assert "of gpt/@ all fixes # 1\n" in update().commits[0].message

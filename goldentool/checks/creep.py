@@ -41,6 +41,9 @@ def creep(
                 or rule.worsening(change) <= worst.get(name, (rule.tolerance,))[0]
             ):
                 continue
+            # On another grid, the oldest version can show a jump that no refresh between them did.
+            if abs(change) > (1 + rule.tolerance) ** refreshes[name] - 1:
+                continue
             moved = units.movement(*shared.levels(rule), change, rule.unit)
             message = (
                 f"{quote(name)} crept from {moved} "

@@ -8,7 +8,7 @@ import numpy as np
 from goldentool.checks import outputs
 from goldentool.checks.rules import Rulebook
 from goldentool.formats.schema import number
-from goldentool.model.finding import Finding, Severity, finding
+from goldentool.model.finding import NO_GOLDEN_CODES, Finding, Severity, finding
 from goldentool.model.golden import NO_POINTS, Golden, Series
 from goldentool.model.words import quote, quoted, step_list
 
@@ -30,7 +30,7 @@ def defects(golden: Golden, rules: Rulebook) -> list[Finding]:
 
 def excuse_inherited(found: Iterable[Finding], before: Iterable[Finding]) -> list[Finding]:
     """Turn the defects that the old golden had, to the same extent, into notes."""
-    known = {(item.code, item.message) for item in before}
+    known = {(item.code, item.message) for item in before if item.code not in NO_GOLDEN_CODES}
     return [item.as_inherited() if (item.code, item.message) in known else item for item in found]
 
 

@@ -53,7 +53,7 @@ def _last_digits(code: str) -> Callable[[Result], list[Finding]]:
 
 def _unusable_run(result: Result) -> list[Finding]:
     found = _errors(*NO_GOLDEN_CODES, "unmatched")(result)
-    return [item for item in found if item.file != result.golden]
+    return [item for item in found if item.file != result.golden or item.file == result.run]
 
 
 def _in_golden(*codes: str) -> Callable[[Result], list[Finding]]:
@@ -172,6 +172,12 @@ RULES = (
         _REFRESH,
         _last_digits("precision-only"),
         True,
+    ),
+    _Rule(
+        "gaps",
+        "The run lacks some steps, and agrees at the others.",
+        "Find where they were lost, and rerun.",
+        lambda result: [item for item in _other_steps(result) if item.step is not None],
     ),
     _Rule(
         "other-steps",

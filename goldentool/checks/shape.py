@@ -6,10 +6,12 @@ import numpy as np
 
 from goldentool.checks.defects import reaches
 from goldentool.checks.rules import OUTPUTS, has_output
-from goldentool.checks.verdict import Verdict
+from goldentool.checks.verdict import Verdict, logged_span
 from goldentool.model.finding import Finding, Severity, finding
 from goldentool.model.golden import STEP_FORMATS, Series
 from goldentool.model.words import count, quote, quoted, step_list
+
+_MOST_LOST = 0.25
 
 
 def shape_findings(verdict: Verdict) -> Iterator[Finding]:
@@ -65,7 +67,10 @@ def _mismatches(verdict: Verdict, pairs: dict[str, tuple[Series, Series]]) -> It
     stepped = sum(not series.scalar for series in verdict.golden.metrics.values())
     for description, names in by_description.items():
         subject = "every metric" if len(names) == stepped > 1 else quoted(names, 3)
-        yield finding("shape-mismatch", f"In {subject}, {description}")
+        old, new = pairs[names[0]]
+        same_grid = (old.interval, old.last_step) == (new.interval, new.last_step)
+        gaps = np.setdiff1d(old.steps, new.steps).tolist() if same_grid else []
+        yield finding("shape-mismatch", f"In {subject}, {description}", step=next(iter(gaps), None))
 
 
 def _describe(old: Series, new: Series, last_step: int | None) -> str:
@@ -82,7 +87,7 @@ def _describe(old: Series, new: Series, last_step: int | None) -> str:
     elif old.last_step != new.last_step:
         kind = "A shorter run" if new.last_step < old.last_step else "A longer run"
     else:
-        kind = "The same length"
+        kind = "The same last step"
     gaps = [f"{verb} {step_list(s)}" for verb, s in (("lacks", missing), ("adds", extra)) if s]
     return f"{sizes}. {kind}: it {' and '.join(gaps)}."
 
@@ -90,8 +95,7 @@ def _describe(old: Series, new: Series, last_step: int | None) -> str:
 def _truncated(verdict: Verdict, pairs: dict[str, tuple[Series, Series]]) -> Iterator[Finding]:
     last_step = verdict.rules.config.last_step
     for name, (old, new) in pairs.items():
-        # A log prints memory only at the start, so only its last line tells where it ends.
-        end = verdict.run.longest if verdict.run.approximate else new
+        end = logged_span(new, verdict.run, verdict.rules[name])
         wanted = min(old.last_step, last_step or old.last_step)
         if not reaches(end, wanted, old.interval):
             config = f", and the config runs to {last_step}" if last_step else ""
@@ -100,6 +104,16 @@ def _truncated(verdict: Verdict, pairs: dict[str, tuple[Series, Series]]) -> Ite
                 f"to {old.last_step}{config}. Find why the job ended, and rerun it."
             )
             yield finding("truncated", message, step=end.last_step)
+            return
+        expected = old.steps[old.finite & (old.steps <= wanted)]
+        lost = np.setdiff1d(expected, new.steps).tolist()
+        same_grid = end is new and new.interval in (None, old.interval)
+        if same_grid and len(lost) > _MOST_LOST * len(expected):
+            message = (
+                f"The run's {quote(name)} has the golden's interval, but lacks {step_list(lost)}. "
+                "Find where they were lost, as in a restart, and rerun."
+            )
+            yield finding("truncated", message, step=lost[0])
             return
 
 

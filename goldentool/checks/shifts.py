@@ -16,6 +16,9 @@ from goldentool.model.words import count, quote, quoted
 # A stretch spans at most this share of the steps, and fails on at least this share of its own.
 _STRETCH_SPAN = 0.25
 _STRETCH_DENSITY = 0.8
+_WORST_WARMUP = 0.5
+_TOO_GOOD = -0.9
+_LAST_POINTS = 3
 
 
 def shift_findings(verdict: Verdict) -> Iterator[Finding]:
@@ -29,7 +32,11 @@ def shift_findings(verdict: Verdict) -> Iterator[Finding]:
             yield _level_shift(metric)
         elif metric.name not in verdict.golden.metrics:
             yield from _changed_output(verdict, metric)
-        elif not metric.within_tolerance and not (warmup and warmup.agrees):
+        elif metric.within_tolerance:
+            continue
+        elif bad_end := _bad_end(verdict, metric):
+            yield bad_end
+        elif not (warmup and warmup.agrees) or (metric.max_deviation or 0.0) > _WORST_WARMUP:
             yield from _same_level(verdict, metric)
     yield from _last_digits(verdict)
 
@@ -39,12 +46,33 @@ def _level_shift(metric: MetricResult) -> Finding:
     fact = f"{quote(metric.name)} went from {moved}"
     past = f"past its tolerance of {units.tolerance(metric.tolerance or 0.0)}"
     rose = (metric.run_level or 0.0) > (metric.golden_level or 0.0)
+    if metric.better == "lower" and (metric.change or 0.0) <= _TOO_GOOD:
+        return finding("large-shift", f"{fact}. That is too good to trust; check it.", metric.name)
     if metric.better == ("higher" if rose else "lower"):
         return finding("improvement", f"{fact}: better, {past}.", metric.name)
     if metric.gated and metric.better != "neither":
         return finding("regression", f"{fact}, {past}. Find the cause first.", metric.name)
     why = "It has no better direction" if metric.gated else "It is not gated"
     return finding("large-shift", f"{fact}, {past}. {why}; check that it is meant.", metric.name)
+
+
+def _bad_end(verdict: Verdict, metric: MetricResult) -> Finding | None:
+    """A run that turns bad in its last quarter has not moved its level, nor recovered."""
+    rule, shared, seen = verdict.rules[metric.name], verdict.shared(metric.name), metric.compared
+    if not metric.gated:
+        return None
+    if seen is not None:
+        if seen.what != "mean" or rule.worsening(seen.change or 0.0) <= rule.tolerance:
+            return None
+        moved = units.movement(seen.golden, seen.run, seen.change, metric.unit)
+        fact = f"went from {moved} in the mean that CI compares"
+    else:
+        signed = deviations(shared.golden[-_LAST_POINTS:], shared.run[-_LAST_POINTS:]).tolist()
+        failing = np.isin(shared.steps[-_LAST_POINTS:], verdict.failing_steps[metric.name]).all()
+        if not signed or not failing or min(map(rule.worsening, signed)) <= 2 * rule.tolerance:
+            return None
+        fact = f"ends {units.percent(abs(signed[-1]))} worse, and does not recover"
+    return finding("regression", f"{quote(metric.name)} {fact}. Find the cause first.", metric.name)
 
 
 def _changed_output(verdict: Verdict, metric: MetricResult) -> Iterator[Finding]:

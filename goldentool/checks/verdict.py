@@ -56,7 +56,7 @@ def judge(golden: Golden, run: Golden, rules: Rulebook, *, with_curves: bool = F
             continue
         old, new = golden.metrics.get(name, NO_POINTS), run.metrics.get(name)
         if run.approximate:
-            old, rule = _as_logged(old, new, run), replace(rule, exact=False)
+            old, rule = _as_logged(old, new, run, rule), replace(rule, exact=False)
         measured = measure(old, new or NO_POINTS, rule)
         result = _figures(name, old, new or NO_POINTS, rule, measured)
         if extra := _presence(old, new, rule, whole_run_needed=golden.format == "bridge"):
@@ -74,12 +74,19 @@ def judge(golden: Golden, run: Golden, rules: Rulebook, *, with_curves: bool = F
     return Verdict(golden, run, rules, tuple(results), failing_steps)
 
 
-def _as_logged(golden: Series, logged: Series | None, run: Golden) -> Series:
+def _as_logged(golden: Series, logged: Series | None, run: Golden, rule: Rule) -> Series:
     """A log prints some steps only, so those that it passes over are not held against it."""
     if not logged or golden.scalar or not len(run.longest):
         return golden
-    reach = run.longest.last_step + (run.longest.interval or 1)
-    return golden.where(np.isin(golden.steps, logged.steps) | (golden.steps >= reach))
+    span = logged_span(logged, run, rule)
+    gap = span.interval or int(span.steps[0]) or 1
+    outside = (golden.steps >= span.last_step + gap) | (golden.steps <= span.steps[0] - gap)
+    return golden.where(np.isin(golden.steps, logged.steps) | outside)
+
+
+def logged_span(series: Series, run: Golden, rule: Rule) -> Series:
+    """What shows how far a metric got. A log prints memory at its start only."""
+    return run.longest if run.approximate and rule.is_memory else series
 
 
 def _presence(old: Series, new: Series | None, rule: Rule, whole_run_needed: bool) -> Check | None:

@@ -8,7 +8,7 @@ import typer
 from goldentool.cli.output import show, width
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import count, printable
-from goldentool.render import text
+from goldentool.render import text_result
 from goldentool.render.page import Page
 from goldentool.workflows.planning import Edit, Planner
 from goldentool.workflows.update import Chooser
@@ -62,7 +62,7 @@ def _ask(edit: Edit, planner: Planner, counter: str) -> tuple[str, Edit | None]:
 
 def _present(edit: Edit) -> None:
     page = Page(width())
-    text.describe(page, edit.result)
+    text_result.describe(page, edit.result)
     typer.echo()
     show(page)
 

@@ -59,6 +59,10 @@ class Output:
             file.parent.mkdir(parents=True, exist_ok=True)
             if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
                 raise GoldentoolError(f"Cannot write the report to {file}. Check --output.")
+            if _is_golden(file):
+                raise GoldentoolError(
+                    f"{file} is a golden, not a place for the report. Check --output."
+                )
         return cls(format, file, verbose)
 
     @property
@@ -87,6 +91,14 @@ class Output:
             stream = sys.stdout if self.format is Format.text else sys.stderr
             print(annotations.render(report), end="", file=stream)
         sys.exit(report.exit_code)
+
+
+def _is_golden(file: Path) -> bool:
+    from goldentool.formats.reader import read_path
+    from goldentool.model.limits import Limits
+
+    golden = read_path(file, Limits()).golden if file.is_file() else None
+    return golden is not None and not golden.is_empty
 
 
 def width() -> int:

@@ -80,7 +80,7 @@ def resolve(options: ForgeOptions, git: Git | None, run: RunRef | None = None) -
     remote_site, remote_project = _remote(url or "")
     forge = run.forge if run else _kind(options, remote_site)
     other: Kind = "github" if forge == "gitlab" else "gitlab"
-    if remote_site and other in remote_site and forge not in remote_site:
+    if remote_site and _is_home_of(other, remote_site) and not _is_home_of(forge, remote_site):
         remote_site = remote_project = None  # A mirror on the other forge must not get this token.
     api = _api(forge, options.host or _ci_host(forge) or remote_site or _PUBLIC[forge])
     if run is not None and run.site is not None:
@@ -118,6 +118,16 @@ def request_number(forge: Kind) -> int | None:
 
 def first_variable(*names: str) -> str | None:
     return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
+
+
+def without_credentials(url: str) -> str:
+    """A URL as it may be shown. Anything else stays as it is."""
+    return "".join(_split(url)) if url.startswith(("http://", "https://")) else url
+
+
+def _is_home_of(forge: Kind, site: str) -> bool:
+    host = _ci_host(forge) or ""
+    return forge in site or site == _split(host if "://" in host else f"https://{host}")[0]
 
 
 def _ci_host(forge: Kind) -> str | None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -78,6 +79,9 @@ def _verify(artifact: Artifact, file: Path) -> None:
             raise FormatError(
                 "The forge sent an HTML page, probably a login page. Check the token."
             )
+        stream.seek(0)
+        if stream.read(2) == b"PK" and not zipfile.is_zipfile(stream):
+            raise FormatError("The forge sent an archive that is cut off. Try again.")
         stream.seek(0)
         digest = "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
     if artifact.digest and artifact.digest != digest:

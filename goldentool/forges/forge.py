@@ -27,9 +27,13 @@ class Job:
     name: str
     identity: Identity | None
     failed: bool
+    passed: bool
+    """A job that is unfinished or cancelled has neither failed nor passed."""
     source: Source
     artifact: Artifact | None = None
     absence: str | None = None
+    namesakes: int = 1
+    """How many jobs, this one included, share its name and should each have a result."""
 
 
 @dataclass(frozen=True)

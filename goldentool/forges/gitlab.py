@@ -95,7 +95,9 @@ class GitLab:
             else:
                 absence = f"started no pipeline ({bridge.get('status', 'unknown')})"
                 failed = bridge.get("status") == "failed"
-                yield Job(bridge["name"], inner, failed, _source(top, bridge), absence=absence)
+                yield Job(
+                    bridge["name"], inner, failed, False, _source(top, bridge), absence=absence
+                )
 
     def _bridges(self, pipeline: str) -> list[Any]:
         try:
@@ -113,7 +115,8 @@ class GitLab:
         if absence is None:
             url = f"{self.http.api}{project}/jobs/{int(job['id'])}/artifacts"
             artifact = Artifact(f"job-{job['id']}", url)
-        return Job(name, identity, job["status"] == "failed", _source(top, job), artifact, absence)
+        failed, passed = job["status"] == "failed", job["status"] == "success"
+        return Job(name, identity, failed, passed, _source(top, job), artifact, absence)
 
 
 def _absence(job: Any) -> str | None:

@@ -1,6 +1,7 @@
 """HTTP for forges: the token stays with its host, and every wait is bounded."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ with needs_extra("forge", "Talking to GitLab or GitHub"):
 
 ATTEMPTS = 4
 LONGEST_WAIT = 120.0
+_STILL_WORKING = (408, 504)
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 1000
 _T = TypeVar("_T")
@@ -50,10 +52,16 @@ class Http:
         self._credentials = dict(credentials)
         self._token_advice = token_advice
         accepted = "application/vnd.github+json, application/json, */*"
-        self._client = httpx.Client(
-            timeout=_seconds("GOLDENTOOL_HTTP_TIMEOUT", 30),
-            headers={"User-Agent": "goldentool", "Accept": accepted},
-        )
+        try:
+            self._client = httpx.Client(
+                timeout=_seconds("GOLDENTOOL_HTTP_TIMEOUT", 30),
+                headers={"User-Agent": "goldentool", "Accept": accepted},
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise ForgeError(
+                "The proxy in HTTPS_PROXY or ALL_PROXY is unusable. Check it; for SOCKS, run "
+                "`pip install 'httpx[socks]'`."
+            ) from error
 
     def close(self) -> None:
         self._client.close()
@@ -78,17 +86,17 @@ class Http:
         raise ForgeError(f"{self._host} sent over {_MOST_PAGES} pages for {path}.")
 
     def create(self, send: Callable[[], _T], existing: Callable[[], _T | None]) -> _T:
-        """Never create twice: after an uncertain failure, look before sending again."""
-        attempt = 1
-        while True:
-            try:
-                return send()
-            except Uncertain:
+        """Never create twice: after an uncertain failure, keep looking for a while."""
+        try:
+            return send()
+        except Uncertain as error:
+            for attempt in range(1, ATTEMPTS + 1):
                 time.sleep(_backoff(attempt))
                 if (found := existing()) is not None:
                     return found
-                if (attempt := attempt + 1) > 2:
-                    raise
+            if error.status in _STILL_WORKING:
+                raise
+        return send()
 
     def download(self, url: str, partial: Path, needs: str, check: Callable[[int], None]) -> None:
         """Append to what an earlier attempt left. `check` sees the size as it grows."""
@@ -172,7 +180,8 @@ class Http:
             cause = self._scrubbed(str(error)) or type(error).__name__
             raise Uncertain(
                 f"No answer from {urlsplit(url).hostname} ({cause}). "
-                "Check the connection and --host."
+                "Check the connection and --host.",
+                408 if isinstance(error, httpx.ReadTimeout) else None,
             ) from None
         raise ForgeError(f"{self._host} redirects in a circle. Check --host.")
 
@@ -225,7 +234,7 @@ def _backoff(attempt: int) -> float:
 
 
 def _seconds(variable: str, default: float) -> float:
-    try:
-        return float(os.environ.get(variable) or default)
-    except ValueError as error:
-        raise GoldentoolError(f"{variable} must be a number of seconds.") from error
+    text = os.environ.get(variable) or str(default)
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]*)?", text) or not float(text):
+        raise GoldentoolError(f"{variable} must be a positive number of seconds.")
+    return float(text)

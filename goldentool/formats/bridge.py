@@ -89,6 +89,11 @@ def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
     return spans.line_of(document.text, place), place
 
 
+def has_two_snapshots(data: dict[str, Any]) -> bool:
+    baseline, current = (data.get(key) for key in _SNAPSHOTS)
+    return bool(baseline and current and baseline != current)
+
+
 def _snapshot_place(data: dict[str, Any]) -> spans.Place:
     present = [key for key in _SNAPSHOTS if key in data]
     return tuple([key for key in present if data[key]][:1] or present[:1])

@@ -36,6 +36,7 @@ CODES: dict[str, Severity] = {
     "creep": "warning",
     "golden-deleted": "warning",
     "golden-missing": "warning",
+    "unexpected-golden": "warning",
     "partial-source": "warning",
     "precision-only": "note",
     "numeric-drift": "note",

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from goldentool.model.report import Report, Result
 from goldentool.model.words import printable
-from goldentool.render import phrases, text
+from goldentool.render import phrases, text_result
 from goldentool.render.page import Page
 
 
@@ -27,7 +27,7 @@ def render(report: Report) -> str:
         outcomes[outcome] += 1
         if outcome or result.findings:
             page = Page()
-            text.describe(page, result, every_metric=True)
+            text_result.describe(page, result, every_metric=True)
             summary = {"message": printable(_summary(result))} if outcome else {}
             ElementTree.SubElement(case, outcome or "system-out", summary).text = str(page)
     totals = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from goldentool.model.finding import Finding
+from goldentool.model.finding import UNALLOWABLE_CODES
 from goldentool.model.report import Group, Report, Result
-from goldentool.model.words import count, listing, quote
+from goldentool.model.words import count, quote
 from goldentool.render import phrases, tables, text_suite
 from goldentool.render.page import Page
-from goldentool.render.plot import plot
+from goldentool.render.text_result import describe, show_concerns, show_finding
 
 _MOST_LISTED = 8
 
@@ -37,52 +37,6 @@ def render(report: Report, view: View) -> Page:
     return page
 
 
-def describe(page: Page, result: Result, *, every_metric: bool = False) -> None:
-    """One golden in full: conclusion, figures, findings and what to do."""
-    page.gap()
-    page.tagged(phrases.label(result), result.title)
-    if result.diagnosis:
-        page.say(result.diagnosis.conclusion, 2, "bold")
-    if result.repeats:
-        page.say(f"Repeats, the worst shown. {phrases.repeats(result)}", 2, hang=2)
-    for metric in result.metrics:
-        if metric.fails_test:
-            page.say(f"{metric.name} {phrases.verdict(metric)}", 2, hang=4)
-            for line in phrases.details(metric):
-                page.say(line, 4, hang=2)
-            for line in plot(metric, page.width - 4):
-                page.verbatim(line, 4)
-    others = [metric for metric in result.metrics if not metric.fails_test]
-    for metric in others:
-        if every_metric or not metric.passed:
-            page.say(f"{metric.name} {phrases.verdict(metric)}: {phrases.brief(metric)}", 2, hang=4)
-    if not every_metric and (passing := [metric.name for metric in others if metric.passed]):
-        page.say(f"Passing: {listing(passing)}.", 2, hang=2)
-    if result.resume_status == "pass":
-        page.say("The resumed half reproduces the first, which is all that CI asks of it.", 2)
-    for item in result.findings:
-        if every_metric or not item.inherited or item.file == result.golden:
-            _finding(page, item, located=item.code in ("unreadable", "schema", "duplicate-key"))
-    if result.diagnosis and not result.has("known-issue"):
-        if result.diagnosis.kind == "unexplained":
-            page.say(result.diagnosis.evidence, 2)
-        page.tagged("To do:", result.diagnosis.next_step, 2)
-
-
-def _finding(page: Page, item: Finding, *, located: bool = False) -> None:
-    where = f" ({phrases.place(item)})" if located and item.file else ""
-    page.tagged(phrases.severity(item), f"{item.code}: {phrases.message(item)}{where}", 2)
-
-
-def _concerns(page: Page, tag: str, result: Result, *, siblings: bool = True) -> None:
-    page.tagged(tag, result.title)
-    for item in result.concerns:
-        if siblings or item.code != phrases.SIBLING:
-            _finding(page, item, located=item.blocks and item.line is not None)
-    if result.config_changes:
-        page.say(f"Its config changed too: {phrases.config_changes(result)}.", 2, hang=2)
-
-
 def _more(page: Page, hidden: int, what: str = "more") -> None:
     if hidden > 0:
         page.say(f"... and {hidden:,} {what}; --verbose lists them.", 2, "dim")
@@ -109,7 +63,7 @@ def _diff(page: Page, report: Report, verbose: bool) -> None:
     listed = max(_MOST_LISTED, sum(result.blocked for result in notable))
     page.gap()
     for result in notable[:listed]:
-        _concerns(page, phrases.label(result), result)
+        show_concerns(page, phrases.label(result), result)
     _more(page, len(notable) - listed, "more that are new or have warnings")
     page.gap()
     page.say(phrases.headline(report) + ".", style="bold")
@@ -142,7 +96,7 @@ def _validate(page: Page, report: Report, verbose: bool) -> None:
         hidden += len(result.findings) - len(shown)
         for item in shown:
             page.verbatim(f"{phrases.place(item) or result.golden}  {item.pointer or ''}")
-            _finding(page, item)
+            show_finding(page, item)
     page.gap()
     page.say(phrases.headline(report) + ".", style="bold")
     if hidden:
@@ -154,7 +108,12 @@ def _update(page: Page, report: Report, verbose: bool) -> None:
     for result in results:
         if result.action == "refused":
             page.gap()
-            _concerns(page, "REFUSED", result)
+            show_concerns(page, "REFUSED", result)
+    failing = [r for r in results if r.action == "left" and r.red and r.diagnosis and report.ok]
+    page.gap()
+    for result in failing[: None if verbose else _MOST_LISTED]:
+        page.tagged("LEFT", f"{result.title}: {result.diagnosis and result.diagnosis.conclusion}")
+    _more(page, 0 if verbose else len(failing) - _MOST_LISTED, "more that still fail")
     for commit in report.commits:
         page.gap()
         lines = commit.message.splitlines()
@@ -172,8 +131,12 @@ def _update(page: Page, report: Report, verbose: bool) -> None:
             page.say(f"Committed {commit.sha[:10]}{on}: {commit.message.splitlines()[0]}", hang=2)
     if not report.ok:
         page.say("The guard refused, so nothing was written.")
+        refused = (r for r in results if r.action == "refused")
+        codes = {item.code for r in refused for item in r.findings if item.blocks}
+        if flags := " ".join(f"--allow {code}" for code in sorted(codes - UNALLOWABLE_CODES)):
+            page.say(f"If the change is meant, add {flags} --reason TEXT.")
     elif not report.commits:
-        left = any(result.action == "left" for result in results)
+        left = any(result.action == "left" and result.status == "pass" for result in results)
         page.say("Nothing to update." + " --all also takes goldens that differ but pass." * left)
     elif not report.written:
         page.say("A dry run: nothing was written.")
@@ -193,7 +156,7 @@ def _review(page: Page, report: Report, verbose: bool) -> None:
     )
     page.gap()
     for result in notable[: len(notable) - len(folded)]:
-        _concerns(page, "ERROR" if result.blocked else "WARNING", result, siblings=False)
+        show_concerns(page, "ERROR" if result.blocked else "WARNING", result, siblings=False)
     for result in folded[:_MOST_LISTED]:
         page.tagged("WARNING", result.title)
         page.say(phrases.gist(result), 2, hang=2)
@@ -203,7 +166,9 @@ def _review(page: Page, report: Report, verbose: bool) -> None:
     if verbose or len(lonely) <= 3:
         for result in lonely:
             page.tagged("WARNING", result.title)
-            _finding(page, next(item for item in result.findings if item.code == phrases.SIBLING))
+            show_finding(
+                page, next(item for item in result.findings if item.code == phrases.SIBLING)
+            )
     else:
         text = f"{phrases.SIBLING}: {len(lonely):,} goldens leave another GPU or environment behind"
         page.tagged("warning", f"{text}; --verbose lists them.")

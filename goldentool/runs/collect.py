@@ -1,14 +1,14 @@
 """List the files of a run: a file, a folder, an archive, or a folder of archives."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.identity import Identity
 from goldentool.model.limits import Limits
-from goldentool.model.report import Source
+from goldentool.model.report import AbsentJob, Source
 from goldentool.runs import archives
 from goldentool.runs.archives import Archives, Budget, opener_of
 from goldentool.runs.entry import Entry, kind_of
@@ -16,6 +16,15 @@ from goldentool.suite.naming import SUFFIXES
 from goldentool.suite.trees import walk
 
 _DEEPEST_ARCHIVE = 3
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The files of one run."""
+
+    entries: list[Entry]
+    absent_jobs: list[AbsentJob] = field(default_factory=list)
+    failed_jobs: Mapping[str, list[Entry]] = field(default_factory=dict)
 
 
 class Collector:

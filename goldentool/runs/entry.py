@@ -45,3 +45,24 @@ def kind_of(name: str) -> Kind:
     if "tfevents" in name and not name.endswith(".profile-empty"):
         return "events"
     return "log" if _LOG_NAME.fullmatch(name.lower()) else "file"
+
+
+@dataclass(frozen=True)
+class Output:
+    """What one job left for one golden: a file, or all its event files or logs."""
+
+    entries: tuple[Entry, ...]
+    logs: tuple[Entry, ...] = ()
+    """Where to look for the cause if the entries hold no values."""
+    first_half: Entry | None = None
+
+    @property
+    def label(self) -> str:
+        return self.entries[0].label
+
+
+def raw_output(entries: list[Entry]) -> Output:
+    """Event files have every digit, so beside them logs only tell why a job died."""
+    events = tuple(entry for entry in entries if entry.kind == "events")
+    others = tuple(entry for entry in entries if entry.kind != "events")
+    return Output(events or others, logs=others if events else ())

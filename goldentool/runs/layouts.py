@@ -25,6 +25,7 @@ class Location:
     case: str | None = None
     """The case that an artifact's name gives, even if the suite has no such test."""
     env: str | None = None
+    retry: bool = False
 
 
 def github_case(artifact: str) -> tuple[str, bool] | None:
@@ -73,7 +74,9 @@ class TestIndex:
         for index in reversed(range(len(folders))):
             if located := self._artifact(folders, index):
                 return located
-        if len(entry.inner) <= 2 and folders and (tests := self._cases(folders[-1], folders)):
+        # Below a known group, an unknown path is a new test even if its name is taken elsewhere.
+        wrapped = len(entry.inner) <= 2 or self.groups.isdisjoint(entry.inner[:-1])
+        if wrapped and folders and (tests := self._cases(folders[-1], folders)):
             return Location(tests, folders)
         return Location((), entry.outer)
 
@@ -92,7 +95,7 @@ class TestIndex:
     def _artifact(self, folders: tuple[str, ...], index: int) -> Location | None:
         name, job = folders[index], folders[: index + 1]
         if github := github_case(name):
-            return Location(self._cases(github[0], folders), job, github[0])
+            return Location(self._cases(github[0], folders), job, github[0], retry=github[1])
         if folders[max(index - 2, 0) : index] != ("assets", "basic"):
             return None
         suffixed = _GITLAB_SUFFIX.fullmatch(spelling(name))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from goldentool.formats import bridge
 from goldentool.formats.document import Document
 from goldentool.formats.reader import read_bytes, unreadable
 from goldentool.model.errors import FormatError
@@ -13,9 +14,8 @@ from goldentool.model.limits import Limits
 from goldentool.model.rule import CaseConfig
 from goldentool.model.words import quote, quoted
 from goldentool.runs import archives
-from goldentool.runs.entry import Entry
+from goldentool.runs.entry import Entry, Output
 from goldentool.runs.logs import LogReader
-from goldentool.runs.matching import Output
 from goldentool.runs.tensorboard import read_events
 
 EXTRACTED = (
@@ -49,7 +49,7 @@ def load(output: Output, like: Golden | None, config: CaseConfig, limits: Limits
             logged = _from_logs(output.entries, like, config)
             if logged.cause or logged.document.golden is not None:
                 return logged
-        return Loaded(document)
+        return Loaded(document, tuple(_unread_snapshot(document)))
     except FormatError as error:
         return Loaded(unreadable(error))
     except archives.READ_ERRORS as error:
@@ -65,6 +65,16 @@ def read_entry(entry: Entry, limits: Limits) -> Document:
         return unreadable(error)
     except archives.READ_ERRORS as error:
         return unreadable(archives.damaged(error))
+
+
+def _unread_snapshot(document: Document) -> Iterable[Finding]:
+    is_bridge = document.golden is not None and document.golden.format == bridge.NAME
+    if is_bridge and bridge.has_two_snapshots(document.data):
+        message = (
+            "The run has a `baseline` and another `current`. Like CI, this reads `baseline` only. "
+            "To judge `current`, save it as a file of its own."
+        )
+        yield finding("partial-source", message)
 
 
 def _from_logs(entries: Iterable[Entry], like: Golden | None, config: CaseConfig) -> Loaded:

@@ -1,32 +1,20 @@
 """Match each file of a run to its golden."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import Identity
+from goldentool.model.limits import Limits
 from goldentool.model.words import quote, quoted
-from goldentool.runs.entry import Entry
+from goldentool.runs.entry import Entry, Output, raw_output
 from goldentool.runs.layouts import Location, TestIndex, latest_attempts
+from goldentool.runs.loading import read_entry
 from goldentool.suite.naming import BASELINE, first_half_name, golden_name, gpu_in
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
-
-
-@dataclass(frozen=True)
-class Output:
-    """What one job left for one golden: a file, or all its event files or logs."""
-
-    entries: tuple[Entry, ...]
-    logs: tuple[Entry, ...] = ()
-    """Where to look for the cause if the entries hold no values."""
-    first_half: Entry | None = None
-
-    @property
-    def label(self) -> str:
-        return self.entries[0].label
 
 
 @dataclass(frozen=True)
@@ -84,26 +72,35 @@ class Matcher:
         located = {entry: self._index.locate(entry) for entry in latest_attempts(entries)}
         files = [entry for entry in located if self._is_golden(entry, located[entry])]
         by_place = {(entry.folders, golden_name(entry.name)): entry for entry in files}
+        supplied: dict[str | None, dict[str, bool]] = {}
         for entry in files:
-            name = golden_name(entry.name)
-            first = by_place.get((entry.folders, first_half_name(name)))
-            output = Output((entry,), first_half=None if first is entry else first)
-            yield replace(self._by_file_name(entry, located[entry], name), outputs=[output])
+            name, location = golden_name(entry.name), located[entry]
+            half = first_half_name(name)
+            output = Output(
+                (entry,), first_half=by_place.get((entry.folders, half)) if half != name else None
+            )
+            match = replace(self._by_file_name(entry, location, name), outputs=[output])
+            supplied.setdefault(location.case, {})[match.path] = location.retry
+            yield match
 
         # Logs and events count only for a job that left no golden file.
         covered = {entry.folders[:end] for entry in files for end in range(len(entry.folders) + 1)}
         jobs: dict[tuple[str, ...], list[Entry]] = {}
         for entry, location in located.items():
             if entry.problem:
-                yield replace(self._by_job(entry, location), outputs=[Output((entry,))])
+                match = self._by_job(entry, location)
+                problem = match.problem and f"{quote(entry.label)}: {entry.problem}"
+                yield replace(match, outputs=[Output((entry,))], problem=problem)
             elif entry.kind != "file" and location.job not in covered:
                 jobs.setdefault(location.job, []).append(entry)
         if not files and not jobs and len(entries) == 1 and not entries[0].problem:
             jobs[()] = entries  # A run of one file is meant, whatever its name.
         for members in jobs.values():
-            yield replace(
-                self._by_job(members[0], located[members[0]]), outputs=[raw_output(members)]
-            )
+            location = located[members[0]]
+            others = supplied.get(location.case, {}) if location.case else {}
+            if location.retry or not any(others.values()):  # Else a retry has mended this crash.
+                match = self._by_job(members[0], location, others)
+                yield replace(match, outputs=[raw_output(members)])
 
     def _is_golden(self, entry: Entry, location: Location) -> bool:
         name = golden_name(entry.name)
@@ -112,13 +109,18 @@ class Matcher:
         if name == BASELINE and entry.name != BASELINE:  # Many tools write a `results.json`.
             serving = {self._goldens[path].test for path in self._suite.baselines}
             unplaced = not location.tests and location.case is None
-            return bool(serving) if unplaced else not serving.isdisjoint(location.tests)
+            return (
+                bool(serving) and _looks_like_serving(entry)
+                if unplaced
+                else not serving.isdisjoint(location.tests)
+            )
         in_bridge_folder = entry.folders[-1:] == ("golden_values",) and name.endswith(".json")
         return (
             self._suite.config.naming.is_golden(name) or name in self._by_name or in_bridge_folder
         )
 
     def _by_file_name(self, entry: Entry, location: Location, name: str) -> Match:
+        name = next((known for known in (name, name.lower()) if known in self._by_name), name)
         if location.tests:
             return self._one_of([_join(self._folders[t], name) for t in location.tests], entry)
         telling = self._suite.config.naming.names_test(name)
@@ -146,8 +148,12 @@ class Matcher:
         by_test = Selection(test=self._selection.test)
         return [test for test in self._folders if by_test and by_test.accepts(Identity(test))]
 
-    def _by_job(self, entry: Entry, location: Location) -> Match:
-        """Events and logs have no telling name, so the folders and selectors must do."""
+    def _by_job(self, entry: Entry, location: Location, supplied: Collection[str] = ()) -> Match:
+        """Events and logs have no telling name, so the folders and selectors must do.
+
+        Other artifacts of the case have `supplied` some goldens. A retry is one of those again,
+        and a first attempt is another GPU's.
+        """
         names = "/".join((*location.job[-1:], *entry.folders[len(location.job) :], entry.name))
         job = entry.job or Identity("")
         hints = Selection(gpu=job.gpu or gpu_in(names), env=job.env or location.env)
@@ -160,6 +166,7 @@ class Matcher:
         hinted = [path for path in candidates if hints.accepts(self._goldens[path])]
         # A job's own GPU is certain. One in a folder's name may just be part of the test's.
         candidates = hinted if hinted or job.gpu else candidates
+        candidates = [p for p in candidates if (p in supplied) == location.retry] or candidates
         if not candidates:
             test = next(iter(location.tests), job.test or location.case or "?")
             problem = (
@@ -208,11 +215,9 @@ class Matcher:
             yield Match(golden, identity, [Output((entry,)) for entry in chosen])
 
 
-def raw_output(entries: list[Entry]) -> Output:
-    """Event files have every digit, so beside them logs only tell why a job died."""
-    events = tuple(entry for entry in entries if entry.kind == "events")
-    others = tuple(entry for entry in entries if entry.kind != "events")
-    return Output(events or others, logs=others if events else ())
+def _looks_like_serving(entry: Entry) -> bool:
+    golden = read_entry(entry, Limits()).golden
+    return golden is not None and golden.format == "serving"
 
 
 def _join(*parts: str) -> str:

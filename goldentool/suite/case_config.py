@@ -78,7 +78,7 @@ def _flattened(settings: Mapping[str, Any]) -> dict[str, str]:
         for name, member in members:
             items = member if isinstance(member, list) else [member]
             shown = ", ".join(item if isinstance(item, str) else "..." for item in items)
-            flat[f"{key} {name}".strip()] = clip(shown, 200)
+            flat[f"{key} {name}".strip()] = clip(shown, 200) or "empty"
     return flat
 
 

@@ -5,13 +5,16 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from goldentool.formats.reader import read_bytes
+from goldentool.formats.writer import same_content
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.limits import Limits
 from goldentool.model.words import quoted
-from goldentool.suite import journal
+from goldentool.suite import journal, preflight
 from goldentool.suite.git import Git, GitError, literal
 from goldentool.suite.trailers import RUN_TRAILER
 
@@ -25,45 +28,57 @@ class Changeset:
 def recover(git: Git) -> bool:
     """Undo what a killed update left behind. True if there was one."""
     if (left := journal.pending(git)) is not None:
-        journal.restore(git, left, only_ours=True)
+        journal.restore(git, left)
     return left is not None
 
 
 def write_only(git: Git, changesets: Sequence[Changeset]) -> None:
-    with _transaction(git, changesets):
+    with _transaction(git, changesets) as touched:
         for changeset in changesets:
-            _write(git, changeset)
+            _write(git, changeset, touched)
 
 
 def commit_here(git: Git, changesets: Sequence[Changeset], signoff: bool) -> list[str]:
-    with _transaction(git, changesets):
-        return [_commit(git, changeset, signoff) for changeset in changesets]
+    with _transaction(git, changesets) as touched:
+        return [_commit(git, changeset, signoff, touched) for changeset in changesets]
 
 
 def commit_on_branch(
-    git: Git, changesets: Sequence[Changeset], signoff: bool, branch: str, start: str
+    git: Git,
+    changesets: Sequence[Changeset],
+    signoff: bool,
+    branch: str,
+    start: str,
+    previous: str | None,
 ) -> list[str]:
     """Commit in a scratch work tree, where hooks see the new files and the user's stay put."""
-    previous = git.resolve(f"refs/heads/{branch}") or ""
     scratch = Path(tempfile.gettempdir()).resolve() / f"goldentool-{os.urandom(8).hex()}"
     # A relative core.hooksPath may name an untracked folder that only the real checkout has.
     hooks = ("-c", f"core.hooksPath={git.git_path('hooks')}")
-    with _transaction(git, (), scratch):
+    with _transaction(git, (), scratch), closing(Git(scratch)) as other:
         scratch.mkdir(mode=0o700)
         git.run("worktree", "add", "-q", "--detach", "--no-checkout", str(scratch), start)
-        other = Git(scratch)
-        other.run("read-tree", "-u", "--reset", "HEAD", env={"GIT_LFS_SKIP_SMUDGE": "1"})
-        commits = [_commit(other, changeset, signoff, hooks) for changeset in changesets]
-        git.run(
-            "update-ref", "-m", "goldentool update", f"refs/heads/{branch}", commits[-1], previous
+        other.run(
+            "read-tree",
+            "-u",
+            "--reset",
+            "--no-recurse-submodules",
+            "HEAD",
+            env={"GIT_LFS_SKIP_SMUDGE": "1"},
         )
+        commits = [_commit(other, changeset, signoff, set(), hooks) for changeset in changesets]
+        preflight.require_not_checked_out(git, branch)
+        move = (f"refs/heads/{branch}", commits[-1], previous or "")
+        git.run("update-ref", "-m", "goldentool update", *move)
     return commits
 
 
 @contextmanager
 def _transaction(
     git: Git, changesets: Sequence[Changeset], worktree: Path | None = None
-) -> Iterator[None]:
+) -> Iterator[set[str]]:
+    """Yields a set for the paths that have been written."""
+    touched: set[str] = set()
     versions: dict[str, list[bytes]] = {}
     for changeset in changesets:
         for path, content in changeset.files.items():
@@ -71,10 +86,10 @@ def _transaction(
     record = None
     try:
         record = journal.begin(git, versions, worktree)
-        yield
+        yield touched
     except BaseException as error:
         if record is not None:
-            _roll_back(git, record, error)
+            _roll_back(git, record, touched, error)
         if isinstance(error, OSError):
             where = f" {error.filename}" if error.filename else ""
             cause = f"Cannot write{where}: {error.strerror}."
@@ -89,11 +104,11 @@ def _transaction(
         journal.finish(git, record)
 
 
-def _roll_back(git: Git, record: journal.Journal, cause: BaseException) -> None:
+def _roll_back(git: Git, record: journal.Journal, touched: set[str], cause: BaseException) -> None:
     try:
         with _uninterrupted():
             _undo_commits(git, record)
-            journal.restore(git, record, only_ours=False)
+            journal.restore(git, record, touched)
     except (OSError, GitError) as error:
         raise GoldentoolError(
             f"{cause}\nUndoing the update failed too: {error}\n"
@@ -113,17 +128,20 @@ def _undo_commits(git: Git, record: journal.Journal) -> None:
         git.run("update-ref", "-m", "goldentool: undo a failed update", *move)
 
 
-def _write(git: Git, changeset: Changeset) -> None:
+def _write(git: Git, changeset: Changeset, touched: set[str]) -> None:
     for path, content in changeset.files.items():
         file = git.top / path
         if file.resolve() != git.top.resolve() / path:
             raise GoldentoolError(f"{path} lies behind a symbolic link.")
         file.parent.mkdir(parents=True, exist_ok=True)
+        touched.add(path)
         journal.write_atomically(file, content)
 
 
-def _commit(git: Git, changeset: Changeset, signoff: bool, options: tuple[str, ...] = ()) -> str:
-    _write(git, changeset)
+def _commit(
+    git: Git, changeset: Changeset, signoff: bool, touched: set[str], options: tuple[str, ...] = ()
+) -> str:
+    _write(git, changeset, touched)
     paths = list(changeset.files)
     tracked = journal.index_entries(git, paths)
     if new := [path for path in paths if path not in tracked]:
@@ -132,6 +150,7 @@ def _commit(git: Git, changeset: Changeset, signoff: bool, options: tuple[str, .
     locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
     flags = ("--quiet", "--cleanup=whitespace", "--file=-", *(["--signoff"] if signoff else []))
     before = git.resolve("HEAD")
+    planned = git.run("hash-object", "--", *paths).split()
     git.run(
         *options,
         "commit",
@@ -146,6 +165,13 @@ def _commit(git: Git, changeset: Changeset, signoff: bool, options: tuple[str, .
     after, earlier = git.files(commit), git.files(before)
     if others := [p for p in {*after, *earlier} - {*paths} if after.get(p) != earlier.get(p)]:
         raise GoldentoolError(f"A hook added {quoted(sorted(others))} to the commit.")
+    edited = [path for path, blob in zip(paths, planned, strict=True) if after.get(path) != blob]
+    for path in edited:
+        versions = (changeset.files[path], git.blob(after.get(path, "")) or b"")
+        if not same_content(*(read_bytes(version, path, Limits()) for version in versions)):
+            raise GoldentoolError(f"A hook changed the values in {quoted([path])}.")
+    if edited:  # A formatter did that, and git left the index with the bytes from before it.
+        git.run("reset", "-q", "--", *literal(edited))
     return commit
 
 

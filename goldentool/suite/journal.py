@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from hashlib import sha256
@@ -92,10 +92,11 @@ def finish(git: Git, journal: Journal) -> None:
     shutil.rmtree(_folder(git), ignore_errors=True)
 
 
-def restore(git: Git, journal: Journal, *, only_ours: bool) -> None:
+def restore(git: Git, journal: Journal, touched: Collection[str] = ()) -> None:
     """Put back each golden that no commit has taken.
 
-    With `only_ours`, a file that someone has edited since the update wrote it is left alone.
+    A file that is not as the update wrote it is someone's edit, and is left alone. Only one that
+    this process has just `touched` is put back anyway, since a hook may have changed it.
     """
     paths = [original.path for original in journal.originals]
     before, now = git.files(journal.head, paths), git.files(git.resolve("HEAD"), paths)
@@ -113,7 +114,7 @@ def restore(git: Git, journal: Journal, *, only_ours: bool) -> None:
                 mode = (wanted or "100644").split()[0]
                 entries.append(f"{mode} {committed}\t{original.path}\0")
             continue
-        if only_ours and digest not in original.written:
+        if original.path not in touched and digest not in original.written:
             continue
         _put_back(git, original)
         if (current := staged.get(original.path)) != wanted:

@@ -49,6 +49,16 @@ def require_idle(git: Git) -> None:
         )
 
 
+def require_not_checked_out(git: Git, branch: str) -> None:
+    """In any work tree, including one that is in the middle of rebasing it."""
+    reference = f"refs/heads/{branch}\n"
+    common = git.top / git.run("rev-parse", "--git-common-dir").rstrip("\n")
+    rebases = (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))
+    listed = f"\nbranch {reference}" in git.run("worktree", "list", "--porcelain")
+    if listed or any(os.fsdecode(file.read_bytes()) == reference for file in rebases):
+        raise GoldentoolError(f"{quote(branch)} is checked out elsewhere. Run the update there.")
+
+
 def require_inside(git: Git, root: Path, path: str) -> None:
     """Refuse a path that would leave the root, also by way of a link, or that is read-only."""
     top = git.top.resolve()
@@ -71,6 +81,11 @@ def require_clean(git: Git, paths: list[str]) -> None:
         raise GoldentoolError(
             f"{quoted(sparse)} lies outside the sparse checkout. "
             f"Run {quote('git sparse-checkout add ' + folder)} and try again."
+        )
+    if hidden := [line[2:] for line in flags if line[0] == "S"]:
+        raise GoldentoolError(
+            f"Git would not commit {quoted(hidden)}. "
+            "Run `git update-index --no-skip-worktree` on it."
         )
     if dirty := uncommitted(git, paths):
         raise GoldentoolError(

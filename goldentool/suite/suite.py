@@ -106,6 +106,18 @@ class Suite:
         configs = [path for path in self.tree.below(self.root) if path.endswith(CASE_CONFIG)]
         return {self.below_root(path).parent.as_posix() for path in (*self.goldens, *configs)}
 
+    @cached_property
+    def has_case_configs(self) -> bool:
+        return any(path.endswith(CASE_CONFIG) for path in self.tree.below(self.root))
+
+    @cached_property
+    def platforms(self) -> dict[str | None, set[str]]:
+        """By GPU, as the goldens' names spell them."""
+        platforms: dict[str | None, set[str]] = {}
+        for identity in map(self.identify, self.goldens):
+            platforms.setdefault(identity.gpu, set()).add(identity.platform or "")
+        return platforms
+
     def below_root(self, path: str) -> PurePosixPath:
         """A file outside the root counts from a `test_cases` above it, else from its folder."""
         if self.known_root == "." and not path.startswith(("/", "../")):

@@ -38,6 +38,10 @@ def allowances(message: str) -> Iterator[Allowance]:
             waiting = []
 
 
+def run_commits(message: str) -> list[str]:
+    return re.findall(rf"^{COMMIT_TRAILER}: (\w\S*)$", message, re.MULTILINE)
+
+
 def recorded_reason(message: str, path: str) -> str:
     """Why a commit changed a golden: the reason given for it, else the commit's subject."""
     own = [allowance.reason for allowance in allowances(message) if allowance.path == path]

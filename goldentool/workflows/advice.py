@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from goldentool.forges.address import ForgeOptions, without_credentials
 from goldentool.model.report import Result
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import PathLike
@@ -28,7 +29,8 @@ class Invocation:
             "--root": self.root,
             "--config": self.config,
             "--run-commit": self.options.commit,
-            "--host": forge.host,
+            "--host": forge.host and without_credentials(forge.host).rpartition("@")[2],
+            "--remote": forge.remote if forge.remote != ForgeOptions.remote else None,
             "--project": forge.project,
         }
         words = ["goldentool", name, *(f"./{r}" if r[:1] == "-" else r for r in self.runs)]
@@ -53,5 +55,5 @@ def after_diff(invocation: Invocation, results: Sequence[Result]) -> str | None:
 def is_stale(result: Result) -> bool:
     """The diagnosis says that a refresh is the cure, or there is no golden yet."""
     if result.status == "new":
-        return not result.blocked
+        return not (result.blocked or result.has("unexpected-golden"))
     return result.red and result.diagnosis is not None and result.diagnosis.refresh

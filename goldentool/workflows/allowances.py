@@ -3,13 +3,16 @@
 from dataclasses import replace
 from functools import cached_property
 
-from goldentool.model.finding import UNALLOWABLE_CODES, Finding
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
 from goldentool.model.golden import Golden
 from goldentool.model.report import Result
 from goldentool.model.words import printable
 from goldentool.suite.suite import Suite
 from goldentool.suite.trailers import Allowance, allowances
 from goldentool.workflows.comparing import Subject
+
+# Git alone cannot show these again, but a reviewer should know that they were overridden.
+_OF_RUNS = ("stale-run", "runs-disagree", "resume-mismatch")
 
 
 class Allowances:
@@ -18,7 +21,7 @@ class Allowances:
         self._span = f"{base}..{head}"
 
     def apply(self, subject: Subject, result: Result, golden: Golden | None) -> Result:
-        if golden is None or not result.blocked:
+        if golden is None or not self._recorded:
             return result
         findings = [
             replace(item, allowed=self._reason(subject, result, item, golden))
@@ -26,7 +29,11 @@ class Allowances:
             else item
             for item in result.findings
         ]
-        return replace(result, findings=tuple(findings))
+        for code in _OF_RUNS:
+            item = finding(code, "The update met this in its runs.", severity="warning")
+            if reason := self._reason(subject, result, item, golden):
+                findings.append(replace(item, allowed=reason))
+        return replace(result, findings=()).with_findings(*findings)
 
     @cached_property
     def _recorded(self) -> list[tuple[str, Allowance]]:

@@ -11,9 +11,11 @@ from goldentool.model.finding import finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Repeat, Result
+from goldentool.model.rule import CaseConfig
 from goldentool.model.words import quote, quoted
+from goldentool.runs.entry import Output
 from goldentool.runs.loading import Loaded, load, read_entry
-from goldentool.runs.matching import Match, Output
+from goldentool.runs.matching import Match
 from goldentool.suite.naming import gpu_in
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
@@ -52,8 +54,15 @@ class Batch:
 
 
 class Assessor:
-    def __init__(self, suite: Suite, select: Selection, *, with_curves: bool = False) -> None:
-        self.staleness = Staleness(suite)
+    def __init__(
+        self,
+        suite: Suite,
+        select: Selection,
+        *,
+        with_curves: bool = False,
+        branch_tip: str | None = None,
+    ) -> None:
+        self.staleness = Staleness(suite, branch_tip)
         self.metrics_seen: set[str] = set()
         self._suite = suite
         self._select = select
@@ -73,7 +82,11 @@ class Assessor:
         suite = self._suite
         subject = Subject(suite, match.path, match.identity, self._select, self._with_curves)
         if match.problem:
-            yield _unmatched(subject, match.outputs[0], match.problem, match.is_new)
+            output, died = match.outputs[0], ""
+            if output.entries[0].kind == "log":
+                cause = load(output, None, CaseConfig(), suite.config.limits).cause
+                died = f" The log reports {cause}" if cause else ""
+            yield _unmatched(subject, output, match.problem + died, match.is_new)
             return
         old = suite.tree.document(match.path)
         like, config = old.golden if old else None, suite.case_config(match.path)
@@ -103,10 +116,14 @@ class Assessor:
             return [identity]
         known, entry = list(like.gpus if like else ()), output.entries[0]
         asked = [gpu for gpu in known if self._select.accepts(replace(identity, gpu=gpu))]
-        typed = [gpu.lower() for gpu in self._select.gpu if gpu.isalnum()]
+        typed = [gpu_in(gpu) or gpu.lower() for gpu in self._select.gpu if gpu.isidentifier()]
         named = (entry.job and entry.job.gpu) or gpu_in("/".join(entry.inner[:-1]))
         options = [named] if named else asked or typed
-        return [replace(identity, gpu=options[0])] if len(options) == 1 else []
+        # As a platform, so that `--gpu dgx_h100` still selects what it has named.
+        platform = next(
+            (gpu for gpu in self._select.gpu if [gpu_in(gpu)] == options != [gpu.lower()]), None
+        )
+        return [replace(identity, gpu=options[0], platform=platform)] if len(options) == 1 else []
 
     def _attempt(self, subject: Subject, old: Document | None, out: Output, run: Loaded) -> Attempt:
         result = compare(subject, old, run.document, out.label).with_findings(*run.notes)

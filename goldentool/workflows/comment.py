@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from goldentool.forges.address import ForgeOptions, request_number, resolve
+from goldentool.forges.address import ForgeOptions, first_variable, request_number, resolve
 from goldentool.forges.forge import Comment, Forge
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
@@ -47,6 +47,10 @@ def keep_comment(
 
     top = find_top(Path.cwd())
     address = resolve(options, Git(top) if top else None)
+    # A fork's pipeline runs in the fork, but its merge request lives in the parent.
+    home = first_variable("CI_MERGE_REQUEST_PROJECT_ID")
+    if address.forge == "gitlab" and home and not options.project:
+        address = replace(address, project=home)
     if (number := number or request_number(address.forge)) is None:
         raise GoldentoolError(
             "CI's variables name no merge or pull request. Pass --request NUMBER."
@@ -71,17 +75,23 @@ def is_clear(report: Report) -> bool:
 
 
 def _post(forge: Forge, number: int, marker: str, text: str, clear: bool) -> Commented:
+    strangers: set[str] = set()
+
     def ours() -> Comment | None:
         # Anyone can paste the marker, so the author must be this token's user too.
         marked = [c for c in forge.comments(number) if c.body.lstrip().startswith(marker.strip())]
         author = forge.whoami() if marked else None
+        strangers.update(c.author for c in marked if c.author != author)
         return min((c for c in marked if c.author == author), key=lambda c: c.id, default=None)
 
     if (existing := ours()) is None:
         if clear:
             return Commented("all-clear", text, "All is clear, so no comment was started.")
         forge.http.create(lambda: forge.post_comment(number, text), ours)
-        return Commented("created", text, f"Commented on request {number}.")
+        done = f"Commented on request {number}."
+        for bot in sorted(name for name in strangers if name.endswith("[bot]")):
+            done += f" If {quote(bot)} is this token's app, set GOLDENTOOL_BOT_LOGIN to that name."
+        return Commented("created", text, done)
     if existing.body.strip() == text.strip():
         return Commented("unchanged", text, f"The comment on request {number} is up to date.")
     forge.edit_comment(number, existing.id, text)

@@ -1,5 +1,6 @@
 """One golden against its successor: the core that `diff`, `update` and `review` share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from goldentool.checks import guard
@@ -8,11 +9,12 @@ from goldentool.checks.rules import Rulebook
 from goldentool.checks.verdict import comparable, judge
 from goldentool.formats.document import Document
 from goldentool.formats.reader import located
+from goldentool.model.errors import suggestion
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Result
-from goldentool.model.words import quoted
+from goldentool.model.words import quote, quoted
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
 
@@ -56,6 +58,7 @@ def compare(
     if before is None:
         usable = old is None or old.golden is not None
         found += located(new, _first_soundness(subject, after), label)
+        found += _unexpected(subject) if old is None else ()
         return replace(result, status="new" if usable else "error").with_findings(*found)
     if not comparable(before, after):
         message = (
@@ -93,6 +96,23 @@ def goldens_own_defects(subject: Subject, old: Document, result: Result) -> list
             elif item.blocks and item.message not in shared:
                 found.append(item.as_inherited())
     return located(old, found, subject.path)
+
+
+def _unexpected(subject: Subject) -> Iterator[Finding]:
+    """A new golden that is more likely an old one under a wrong name."""
+    suite, identity = subject.suite, subject.identity
+    if not suite.known_root or identity.resumed or not suite.has_case_configs:
+        return
+    if not suite.case_config(subject.path).present:
+        hint = suggestion(identity.test, suite.test_folders - {identity.test})
+        message = f"The suite has no test {quote(identity.test)} with a config. {hint}"
+        yield finding("unexpected-golden", message)
+    elif identity.platform and identity.platform not in suite.platforms.get(
+        identity.gpu, {identity.platform}
+    ):
+        hint = suggestion(identity.platform, suite.platforms[identity.gpu])
+        message = f"No other golden has the platform {quote(identity.platform)}. {hint}"
+        yield finding("unexpected-golden", message)
 
 
 def _first_soundness(subject: Subject, golden: Golden) -> list[Finding]:

@@ -19,9 +19,11 @@ class Destination:
     branch: str | None = None
     """None for the branch that is checked out."""
     tip: str | None = None
-    """Where an earlier update left that branch, unless HEAD has all of it."""
+    """Where an earlier update left that branch."""
     fork: str | None = None
     """Where that tip parted from HEAD."""
+    local: str | None = None
+    """The local branch as it was found. If it moves meanwhile, the update fails."""
 
     @classmethod
     def find(cls, git: Git, branch: str | None, pushed: str | None = None) -> "Destination":
@@ -31,27 +33,22 @@ class Destination:
         require_branch_name(git, branch)
         if git.resolve("HEAD") is None:
             raise GoldentoolError("There is no commit to branch from. Leave out --branch.")
-        if f"\nbranch refs/heads/{branch}\n" in git.run("worktree", "list", "--porcelain"):
+        preflight.require_not_checked_out(git, branch)
+        local = git.resolve(f"refs/heads/{branch}")
+        tip = pushed if pushed and (not local or git.is_ancestor(local, pushed)) else local
+        if tip is None:
+            return cls(git, branch)
+        if not has_unmerged_work(git, tip) or not _is_an_update(git, tip, tip == pushed):
             raise GoldentoolError(
-                f"{quote(branch)} is checked out elsewhere. Run the update there."
+                f"The branch {quote(branch)} exists, and holds other work or is merged. Choose "
+                "another name, delete it, or check it out and leave out --branch."
             )
-        tip = git.resolve(f"refs/heads/{branch}")
-        if tip and pushed and git.is_ancestor(tip, pushed):
-            tip = None
-        if tip and f"\n{RUN_TRAILER}: " not in git.message(tip):
-            raise GoldentoolError(
-                f"The branch {quote(branch)} exists, and holds other work. Choose another name, "
-                "or check it out and leave out --branch."
-            )
-        if tip and pushed and not git.is_ancestor(pushed, tip):
+        if pushed and not git.is_ancestor(pushed, tip):
             raise GoldentoolError(
                 f"{quote(branch)} has commits here and others on the remote. Merge them, or drop "
                 f"the local ones with {quote('git branch -D ' + branch)}, and try again."
             )
-        tip = tip or pushed
-        if tip is None or git.is_ancestor(tip, "HEAD"):
-            return cls(git, branch)
-        return cls(git, branch, tip, git.merge_base(tip, "HEAD"))
+        return cls(git, branch, tip, git.merge_base(tip, "HEAD"), local)
 
     def view(self, suite: Suite) -> Suite:
         """The suite as it will be once the branch is merged."""
@@ -84,10 +81,24 @@ class Destination:
         if self.branch is None:
             return committer.commit_here(self.git, changesets, signoff)
         start = self.tip or "HEAD"
-        return committer.commit_on_branch(self.git, changesets, signoff, self.branch, start)
+        return committer.commit_on_branch(
+            self.git, changesets, signoff, self.branch, start, self.local
+        )
 
     def _changed(self, base: str, head: str) -> set[str]:
         return {p for c in self.git.changes(base, head) for p in (c.old_path, c.path) if p}
+
+
+def has_unmerged_work(git: Git, tip: str) -> bool:
+    """By content, so that a squash merge counts as a merge."""
+    changed = {change.path for change in git.changes(git.merge_base(tip, "HEAD"), tip)}
+    return any(change.path in changed for change in git.changes("HEAD", tip))
+
+
+def _is_an_update(git: Git, tip: str, is_pushed: bool) -> bool:
+    """On the remote, others may have added commits of their own to a refresh."""
+    span = f"HEAD..{tip}" if is_pushed else f"{tip}^!"
+    return bool(git.ask("log", "-1", "--format=%h", f"--grep=^{RUN_TRAILER}: ", span))
 
 
 def require_branch_name(git: Git, branch: str) -> None:

@@ -6,20 +6,19 @@ from pathlib import Path
 from goldentool.checks.defects import non_finite
 from goldentool.formats.reader import FORMATS
 from goldentool.model.errors import FormatError, GoldentoolError
-from goldentool.model.finding import Finding
+from goldentool.model.finding import Finding, finding
 from goldentool.model.identity import Identity
 from goldentool.model.rule import CaseConfig
 from goldentool.model.words import quoted
 from goldentool.runs.archives import Archives
 from goldentool.runs.collect import Collector
-from goldentool.runs.entry import Entry
+from goldentool.runs.entry import Entry, raw_output
 from goldentool.runs.layouts import TestIndex, latest_attempts
 from goldentool.runs.loading import load
-from goldentool.runs.matching import raw_output
 from goldentool.suite.case_config import CASE_CONFIG, parse_case_config
 from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.gathering import USUAL, RunOptions, entries_of
+from goldentool.workflows.gathering import USUAL, RunOptions, list_run
 from goldentool.workflows.progress import Progress, silent
 
 
@@ -44,7 +43,7 @@ def extract(
     """Without `model_config`, the config is that of the test which `select` or the run names."""
     with open_suite(root, config) as suite, Archives() as store:
         collector = Collector(store, suite.config.limits)
-        entries = entries_of(suite, str(run), select, options, collector, progress)[0]
+        entries = list_run(suite, str(run), select, options, collector, progress).entries
         test, entries = _one_job(suite, select, entries, str(run))
         if model_config is not None:
             case = _read_config(Path(model_config))
@@ -59,7 +58,14 @@ def extract(
     kept = {name: series for name, series in golden.metrics.items() if select.accepts_metric(name)}
     golden = replace(golden, metrics=kept)
     text = FORMATS[golden.format].write(golden, None)
-    return Extracted(text, (*loaded.notes, *non_finite(golden)), case.present)
+    found = [*loaded.notes, *non_finite(golden)]
+    last = min((s.last_step for n, s in kept.items() if n.endswith("loss")), default=None)
+    if last and case.last_step and last + (golden.longest.interval or 1) <= case.last_step:
+        message = f"The loss stops at step {last}, but the test runs to {case.last_step}."
+        found.append(finding("truncated", message))
+    if loaded.cause:
+        found.append(finding("partial-source", f"The log reports {loaded.cause}"))
+    return Extracted(text, tuple(found), case.present)
 
 
 def _one_job(

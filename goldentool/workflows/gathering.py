@@ -1,19 +1,20 @@
 """From the runs that the user names to the goldens that they stand for."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from goldentool.forges.address import ForgeOptions, parse_run
+from goldentool.forges.address import ForgeOptions, parse_run, without_credentials
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import AbsentJob, Source
 from goldentool.model.words import count, listing, quote, quoted
 from goldentool.runs.archives import Archives
-from goldentool.runs.collect import Collector
-from goldentool.runs.entry import Entry
+from goldentool.runs.collect import Collector, Listing
 from goldentool.runs.matching import Match, Matcher
+from goldentool.suite.naming import gpu_in
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import PathLike, Suite
 from goldentool.workflows.choosing import identities
@@ -43,7 +44,7 @@ class Gathered:
 
 def run_names(runs: Runs) -> list[str]:
     given = [runs] if isinstance(runs, str | os.PathLike) else runs
-    return list(dict.fromkeys(os.fspath(run) for run in given))
+    return list(dict.fromkeys(without_credentials(os.fspath(run)) for run in given))
 
 
 @contextmanager
@@ -57,12 +58,9 @@ def gather(
     gathered = Gathered()
     with Archives() as store:
         collector = Collector(store, suite.config.limits)
-        listed = []
-        for run in runs:
-            entries, absent = entries_of(suite, run, select, options, collector, progress)
-            listed.append(entries)
-            gathered.absent_jobs += absent
-        matches = Matcher(suite, select, golden).match(listed)
+        listings = [list_run(suite, run, select, options, collector, progress) for run in runs]
+        matches = Matcher(suite, select, golden).match(run.entries for run in listings)
+        gathered.absent_jobs = _absent_jobs(listings, matches)
         if golden is None:
             _require_selectors_to_match(suite, select, matches)
         matches = [m for m in matches if _is_selected(m, select, named=golden is not None)]
@@ -78,20 +76,34 @@ def gather(
         yield gathered
 
 
-def entries_of(
+def list_run(
     suite: Suite,
     run: str,
     select: Selection,
     options: RunOptions,
     collector: Collector,
     progress: Progress,
-) -> tuple[list[Entry], list[AbsentJob]]:
+) -> Listing:
     if (reference := parse_run(run)) is None:
-        return collector.collect(Path(run), Source(run, commit=options.commit)), []
+        git, commit = suite.repository, options.commit
+        commit = (commit and git and git.resolve(commit)) or commit
+        return Listing(collector.collect(Path(run), Source(run, commit=commit)))
     from goldentool.workflows.fetching import Fetcher
 
     fetcher = Fetcher(suite, select, options.forge, options.failed_jobs, collector, progress)
     return fetcher.fetch(reference)
+
+
+def _absent_jobs(listings: list[Listing], matches: list[Match]) -> list[AbsentJob]:
+    used = {entry for match in matches for output in match.outputs for entry in output.entries}
+    absent = []
+    for run in listings:
+        empty = (job for job, entries in run.failed_jobs.items() if used.isdisjoint(entries))
+        absent += [
+            *run.absent_jobs,
+            *(AbsentJob(job, "failed, and left no values") for job in empty),
+        ]
+    return absent
 
 
 def _is_selected(match: Match, select: Selection, *, named: bool) -> bool:
@@ -113,7 +125,8 @@ def _require_selectors_to_match(suite: Suite, select: Selection, matches: list[M
     known = [identity for _, identity in identities(suite, suite.all_goldens)]
     # With a serving run, --gpu may name a GPU that has no baseline yet.
     serving = any(match.path in suite.baselines for match in matches)
-    wanted = Selection(select.test, None, select.env, select.dtype) if serving else select
+    gpus = [gpu for typed in select.gpu if (gpu := gpu_in(typed)) and re.search(r"\d{3}", gpu)]
+    wanted = Selection(select.test, None, select.env, select.dtype) if serving and gpus else select
     wanted.require_matches([*known, *(match.identity for match in matches)])
 
 

@@ -1,11 +1,12 @@
 """The commit message of an update: the review of what it changes."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from goldentool.model import units
 from goldentool.model.comparison import MetricResult
-from goldentool.model.report import AbsentJob, Result
+from goldentool.model.report import Report, Result
 from goldentool.model.words import count, listing, printable
 from goldentool.suite import trailers
 from goldentool.suite.trailers import trailer
@@ -15,19 +16,14 @@ _WIDTH = 72
 _INDENT = "  "
 
 
-def commit_message(
-    results: Sequence[Result],
-    refused: Sequence[Result],
-    absent_jobs: Sequence[AbsentJob],
-    reason: str | None,
-) -> str:
+def commit_message(results: Sequence[Result], update: Report, reason: str | None) -> str:
     paragraphs = [subject(results), *("\n".join(_golden(result)) for result in results)]
-    if refused:
-        lines = (f"{_INDENT}{printable(r.title)}: {_codes(r)}" for r in refused)
-        paragraphs.append("\n".join(["Refused, and left as they are", *lines]))
-    if absent_jobs:
-        lines = (_INDENT + printable(f"{job.job}: {job.reason}") for job in absent_jobs)
-        paragraphs.append("\n".join(["Jobs without a result", *lines]))
+    lists = {
+        "Left as they are": [f"{r.title}: {why}" for r in update.results if (why := why_left(r))],
+        "Jobs without a result": [f"{job.job}: {job.reason}" for job in update.absent_jobs],
+    }
+    for heading, lines in lists.items():
+        paragraphs += ["\n".join([heading, *(_INDENT + _inert(x) for x in lines)])] if lines else []
     paragraphs.append("\n".join(dict.fromkeys(_sources(results))))
     return "\n".join(["\n\n".join(paragraphs), *_overrides(results, reason)]) + "\n"
 
@@ -42,11 +38,11 @@ def subject(results: Sequence[Result]) -> str:
     ends = [listing(tests, 4), listing((test.rpartition("/")[2] for test in tests), 4)]
     many = f"{count(len(tests), 'test')} in {listing(groups, 4)}" if len(tests) > 1 else ends[0]
     fitting = (end for end in ends if len(tests) <= 4 and len(start) + len(end) < _WIDTH)
-    return printable(f"{start} {next(fitting, many)}")
+    return _inert(f"{start} {next(fitting, many)}")
 
 
 def _golden(result: Result) -> Iterator[str]:
-    yield "* " + printable(result.title)
+    yield "* " + _inert(result.title)
     if result.diagnosis:
         yield from _wrapped(result.diagnosis.conclusion)
     elif result.status == "new":
@@ -64,9 +60,9 @@ def _golden(result: Result) -> Iterator[str]:
 
 def _row(metric: MetricResult) -> tuple[str, ...]:
     if metric.golden_level is None or metric.run_level is None:
-        return printable(metric.name), "", "", "differs", ""
+        return _inert(metric.name), "", "", "differs", ""
     return (
-        printable(metric.name),
+        _inert(metric.name),
         units.amount(metric.golden_level, metric.unit, 6),
         units.amount(metric.run_level, metric.unit, 6),
         units.percent(metric.change, signed=True),
@@ -75,14 +71,23 @@ def _row(metric: MetricResult) -> tuple[str, ...]:
 
 
 def _wrapped(text: str) -> list[str]:
-    lines = textwrap.wrap(
-        printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False
-    )
+    lines = textwrap.wrap(_inert(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
     return [_INDENT + line for line in lines]
 
 
-def _codes(result: Result) -> str:
-    return ", ".join(dict.fromkeys(item.code for item in result.findings if item.blocks))
+def why_left(result: Result) -> str | None:
+    """For a golden that will still be red after the update."""
+    if result.action == "refused":
+        codes = dict.fromkeys(item.code for item in result.findings if item.blocks)
+        return f"refused: {', '.join(codes)}"
+    if result.action == "left" and result.red and result.diagnosis:
+        return f"still failing: {result.diagnosis.kind}"
+    return None
+
+
+def _inert(text: str) -> str:
+    """Forges act on @name, #1 and !1 in a commit message or a title."""
+    return re.sub(r"([@#!])(?=\w)", r"\1 ", printable(text))
 
 
 def _sources(results: Sequence[Result]) -> Iterator[str]:

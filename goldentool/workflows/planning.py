@@ -10,6 +10,7 @@ from goldentool.formats.writer import refreshed, same_content
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
 from goldentool.model.report import Action, Result
+from goldentool.suite.suite import Suite
 from goldentool.workflows.advice import is_stale
 from goldentool.workflows.assessing import Attempt, Case
 from goldentool.workflows.comparing import compare
@@ -33,6 +34,10 @@ class Edit:
     """None where there is nothing to record."""
     metrics: tuple[str, ...] | None = None
     """None for the whole file."""
+
+    @property
+    def refused(self) -> bool:
+        return self.run is None or self.result.blocked
 
     @property
     def can_be_allowed(self) -> bool:
@@ -59,6 +64,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Planner:
+    checkout: Suite
     past: Past
     take_all: bool = False
     only: Only | None = None
@@ -92,7 +98,10 @@ class Planner:
             problem = replace(finding("schema", str(error)), file=label)
             return Edit(case, case.result.with_findings(problem))
         if old is not None and same_content(old, new) and not old.quirks:
-            return "unchanged"
+            # The repeat in the middle may be the golden's twin while another is far off.
+            return Edit(case, case.result) if case.result.has("runs-disagree") else "unchanged"
+        if subject.suite is not self.checkout:  # Or a branch could worsen a golden bit by bit.
+            old = self.checkout.tree.document(subject.path) or old
         change = compare(subject, old, new, label)
         found = [item for item in change.findings if item.code != "not-selected"]
         own = {(item.code, item.metric) for item in found}

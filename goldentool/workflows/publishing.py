@@ -1,26 +1,28 @@
 """`update --open`: commit on a branch, push it, and open or update its request."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count as count_from
 
 from goldentool.forges.address import Address, first_variable, parse_run, resolve
 from goldentool.forges.forge import Forge, Proposal
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
-from goldentool.model.words import clip, count, quote
-from goldentool.suite.git import Git, GitError
+from goldentool.model.words import clip, count, printable, quote
+from goldentool.suite.git import Git
+from goldentool.suite.remote import Remote
 from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import PathLike, open_suite
-from goldentool.workflows.destination import require_branch_name
+from goldentool.suite.trailers import RUN_TRAILER, trailer
+from goldentool.workflows.destination import has_unmerged_work
 from goldentool.workflows.gathering import RunOptions
-from goldentool.workflows.message import subject
+from goldentool.workflows.message import subject, why_left
 from goldentool.workflows.review import review
 from goldentool.workflows.update import UpdateOptions
 
-_NETWORK_SECONDS = 300
 _CI_BRANCH = ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH", "GITHUB_HEAD_REF")
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
 
 
 @dataclass(frozen=True)
@@ -52,29 +54,39 @@ class Publisher:
 
         if not how.commit:
             raise GoldentoolError("--open needs a commit, so it cannot go with --no-commit.")
-        how = replace(how, branch=how.branch or branch_for(select))
-        branch = how.branch or ""
-        with open_suite(self.root, self.config, self.options.golden) as suite:
-            git, address = suite.git, self._address(suite.git, runs)
-            require_branch_name(git, branch)
-            self._require_remote(git)
-            report = update(how, self._fetch(git, branch))
+        with (
+            open_suite(self.root, self.config, self.options.golden) as suite,
+            connect(self._address(suite.git, runs)) as forge,
+        ):
+            git, remote = suite.git, Remote(suite.git, self.options.forge.remote)
+            branch = how.branch or _usual_branch(git, remote, forge, select, runs)
+            if branch in (git.current_branch(), remote.default_branch, self.request.target):
+                raise GoldentoolError(
+                    f"--branch names the request's own branch, which cannot be {quote(branch)}. "
+                    "Leave it out, and give the branch to merge into with --target."
+                )
+            report = update(replace(how, branch=branch), remote.fetch(branch))
             if not report.ok:
                 command = report.next_command
-                return replace(report, next_command=command and f"{command} --open")
+                return replace(report, next_command=command and f"{command} {self._flags()}")
             tip = git.resolve(f"refs/heads/{branch}")
-            is_current = branch == git.current_branch()
-            if how.dry_run or tip is None or (not is_current and git.is_ancestor(tip, "HEAD")):
+            if how.dry_run or tip is None or not has_unmerged_work(git, tip):
                 return report
-            self._push(git, branch)
+            remote.push(branch)
             try:
-                with connect(address) as forge:
-                    return self._open(git, forge, branch, tip, report)
+                return self._open(git, remote, forge, branch, report)
             except GoldentoolError as error:
                 raise GoldentoolError(
                     f"{error}\nThe branch {quote(branch)} is committed and pushed. Mend that and "
                     "run the same command again, or open the request by hand."
                 ) from error
+
+    def _flags(self) -> str:
+        request, kind = self.request, self.options.forge.forge
+        values = [("--target", request.target), ("--forge", kind)]
+        values += [("--label", label) for label in request.labels]
+        words = [word for flag, value in values if value for word in (flag, value)]
+        return shlex.join(["--open", *["--draft"] * request.draft, *words])
 
     def _address(self, git: Git, runs: list[str]) -> Address:
         forge = self.options.forge
@@ -86,70 +98,74 @@ class Publisher:
                 raise
             return resolve(forge, git, named)
 
-    def _require_remote(self, git: Git) -> None:
-        remote = self.options.forge.remote
-        if remote not in git.run("remote").splitlines():
-            raise GoldentoolError(f"There is no remote {quote(remote)} to push to. Pass --remote.")
-
-    def _fetch(self, git: Git, branch: str) -> str | None:
-        """The branch's tip on the remote. If the remote is out of reach, the push will say so."""
-        remote, reference = self.options.forge.remote, f"refs/heads/{branch}"
-        try:
-            listed = git.run("ls-remote", "--", remote, reference, timeout=_NETWORK_SECONDS)
-            tips = [line.split()[0] for line in listed.splitlines() if line.split()[1] == reference]
-            if tips and git.resolve(tips[0]) is None:
-                git.run(
-                    "fetch", "-q", "--no-tags", "--", remote, reference, timeout=_NETWORK_SECONDS
-                )
-        except GitError:
-            return None
-        return git.resolve(tips[0]) if tips else None
-
-    def _push(self, git: Git, branch: str) -> None:
-        remote, reference = self.options.forge.remote, f"refs/heads/{branch}"
-        try:
-            git.run(
-                "push", "-q", "--", remote, f"{reference}:{reference}", timeout=_NETWORK_SECONDS
-            )
-        except GitError as error:
-            raise GoldentoolError(
-                f"{_CREDENTIALS.sub('', str(error))}\nThe commit stays on the local branch "
-                f"{quote(branch)}. Mend that and run the same command again, or push it with "
-                f"{quote(f'git push {remote} {branch}')}."
-            ) from error
-
-    def _open(self, git: Git, forge: Forge, branch: str, tip: str, report: Report) -> Report:
+    def _open(self, git: Git, remote: Remote, forge: Forge, branch: str, update: Report) -> Report:
         current = git.current_branch() or first_variable(*_CI_BRANCH)
-        target = self.request.target
-        if target is None and current and current != branch and self._fetch(git, current):
-            target = current
-        target = target or forge.default_branch()
-        base = self._fetch(git, target) or "HEAD"
-        change = review(base, tip, root=self.root, config=self.config)
-        left = tuple(result for result in report.results if result.action == "refused")
-        notices = [f"Refused, and left as it is: {quote(result.title)}." for result in left]
-        change = replace(
-            change, sources=report.sources, absent_jobs=report.absent_jobs, notices=tuple(notices)
-        )
-        title = subject(change.results) if change.results else "Refresh goldens"
+        target = self.request.target or (current if current in remote.branches else None)
+        target = target or remote.default_branch or forge.default_branch()
+        base, tip = remote.fetch(target) or "HEAD", f"refs/heads/{branch}"
+        change = _with_the_runs(review(base, tip, root=self.root, config=self.config), update)
+        title = clip(subject(change.results), 240) if change.results else "Refresh goldens"
+        labels = [printable(label) for label in self.request.labels]
         body = self.describe(change, forge.text_limit)
-        request = self.request
-        proposal = Proposal(branch, target, clip(title, 240), body, request.draft, request.labels)
-        found = forge.find_request(branch)
-        if found is None:
+        proposal = Proposal(branch, target, title, body, self.request.draft, labels)
+        if (found := forge.find_request(branch)) is None:
             found = forge.http.create(
                 lambda: forge.create_request(proposal), lambda: forge.find_request(branch)
             )
         else:
             forge.update_request(found, proposal)
-        carried = int(git.ask("rev-list", "--count", f"{base}..HEAD") or 0)
-        notice = f"The request also carries {count(carried, 'commit')} that {quote(target)} lacks."
-        extra = (notice,) if carried and git.is_ancestor("HEAD", tip) and branch != current else ()
-        notices = [*report.notices, *extra]
-        return replace(report, request_url=found.url, notices=tuple(notices), next_command=None)
+        notices = list(update.notices)
+        if carried := int(git.run("rev-list", "--count", f"{base}..{git.merge_base('HEAD', tip)}")):
+            notices.append(f"The request also carries {count(carried, 'commit')} of yours.")
+        return replace(update, request_url=found.url, notices=tuple(notices), next_command=None)
 
 
-def branch_for(select: Selection) -> str:
-    """The same selectors give the same branch, so that a second run updates the first's request."""
+def _with_the_runs(change: Report, update: Report) -> Report:
+    """Add what only the runs could tell, and git cannot."""
+    of_runs = {
+        (result.golden, result.gpu): [
+            item for item in result.concerns if item.code in ("partial-source", "resume-mismatch")
+        ]
+        for result in update.results
+        if result.action == "updated"
+    }
+    results = (r.with_findings(*of_runs.get((r.golden, r.gpu), ())) for r in change.results)
+    left = [
+        f"Left as it is: {quote(r.title)} ({why})." for r in update.results if (why := why_left(r))
+    ]
+    return replace(
+        change,
+        results=tuple(results),
+        sources=update.sources,
+        absent_jobs=update.absent_jobs,
+        notices=(*left, *update.notices),
+    )
+
+
+def _usual_branch(
+    git: Git, remote: Remote, forge: Forge, select: Selection, runs: list[str]
+) -> str:
+    """The same selectors lead to the same request for as long as it is open.
+
+    A branch whose request was merged or closed is spent, and the next one gets a number.
+    """
     words = re.findall("[a-z0-9_]+", " ".join(pattern for _, pattern in select.items()).lower())
-    return "-".join(["goldentool/refresh", *words])[:120]
+    stem = "-".join(["goldentool/refresh", *words])[:120]
+    local = git.run("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/goldentool").split()
+    numbered = re.compile(rf"{re.escape(stem)}(\.\d+)?")
+    taken = sorted(
+        filter(numbered.fullmatch, {*local, *remote.branches}), key=lambda n: (len(n), n)
+    )
+    if not taken:
+        return stem
+    last = taken[-1]
+    try:
+        is_open = forge.find_request(last) is not None
+    except GoldentoolError:  # The commit is made all the same, and opening the request says why.
+        is_open = True
+    tip = git.resolve(f"refs/heads/{last}") or remote.fetch(last) or ""
+    awaits_retry = trailer(RUN_TRAILER, runs[0]) in git.message(tip).splitlines()
+    if is_open or (awaits_retry and has_unmerged_work(git, tip)):
+        return last
+    names = (f"{stem}.{number}" for number in count_from(2))
+    return next(name for name in names if (len(name), name) > (len(last), last))

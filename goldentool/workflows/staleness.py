@@ -7,11 +7,13 @@ from goldentool.model.report import Result
 from goldentool.model.words import quote
 from goldentool.suite.git import literal
 from goldentool.suite.suite import Suite
-from goldentool.suite.trailers import COMMIT_TRAILER, trailer
+from goldentool.suite.trailers import COMMIT_TRAILER, run_commits, trailer
 
 
 class Staleness:
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, suite: Suite, branch_tip: str | None = None) -> None:
+        """`branch_tip` is where earlier updates left the branch that this one builds on."""
+        self._tip = branch_tip
         self.notices: list[str] = []
         self._git = suite.repository
         self._changed: dict[str, set[str]] = {}
@@ -28,7 +30,17 @@ class Staleness:
                 yield finding("stale-run", message)
 
     def _later_change(self, commit: str, path: str) -> str | None:
-        if self._git is None or path not in self._differing(commit):
+        if self._git is None:
+            return None
+        if self._tip:
+            log = ("-1", "--no-show-signature", "--format=%h %s%n%B", f"HEAD..{self._tip}")
+            change = self._git.ask("log", *log, "--", *literal([path])) or ""
+            for theirs in run_commits(change):
+                if self._git.is_ancestor(commit, theirs) and not self._git.is_ancestor(
+                    theirs, commit
+                ):
+                    return change.partition("\n")[0]
+        if path not in self._differing(commit):
             return None
         # A synthetic merge commit is no ancestor of HEAD, so a difference alone proves nothing.
         # And an earlier update from this same run does not outdate it.

@@ -76,8 +76,10 @@ def update(
         target = Destination.find(git, how.branch, pushed) if git else None
         view = target.view(suite) if target else suite
         past = Past(suite, git.resolve("HEAD") if git else None)
-        planner = Planner(past, how.all, how.only)
-        assessor = Assessor(view, select, with_curves=choose is not None)
+        planner = Planner(suite, past, how.all, how.only)
+        assessor = Assessor(
+            view, select, with_curves=choose is not None, branch_tip=target.tip if target else None
+        )
         edits, results = [], []
         with gather(view, names, select, options, progress) as gathered:
             for case in all_cases(assessor, gathered, select, progress):
@@ -94,8 +96,8 @@ def update(
             ]
             _require_safe(suite, target, edits)
 
-        refused = [replace(e.result, action="refused") for e in edits if e.result.blocked]
-        accepted = _in_context(view, [e for e in edits if not e.result.blocked], results + refused)
+        refused = [replace(e.result, action="refused") for e in edits if e.refused]
+        accepted = _in_context(view, [e for e in edits if not e.refused], results + refused)
         stopped = bool(refused) and not (how.skip_refused and accepted)
         results += [replace(e.result, action="left" if stopped else "updated") for e in accepted]
         ordered = sorted([*results, *refused], key=lambda result: result.golden)
@@ -103,8 +105,9 @@ def update(
         report = replace(report, notices=(*notices, *report.notices), exit_code=int(stopped))
         if stopped:
             invocation = Invocation(names, select, options, root, config)
-            return replace(report, next_command=_way_out(invocation, how, refused, bool(accepted)))
-        changesets = list(_changesets(accepted, refused, report, how))
+            rest = invocation.command("update", *_as_arguments(how), "--skip-refused")
+            return replace(report, next_command=rest if accepted else None)
+        changesets = list(_changesets(accepted, report, how))
         return _write(report, changesets, target, how)
 
 
@@ -143,9 +146,7 @@ def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[E
     return placed
 
 
-def _changesets(
-    edits: list[Edit], refused: list[Result], report: Report, how: UpdateOptions
-) -> Iterator[Changeset]:
+def _changesets(edits: list[Edit], report: Report, how: UpdateOptions) -> Iterator[Changeset]:
     groups: dict[str, list[Edit]] = {}
     for edit in edits:
         groups.setdefault((how.split and getattr(edit.result, how.split)) or "", []).append(edit)
@@ -158,7 +159,7 @@ def _changesets(
             current[path] = edit.applied_to(current.get(path) or edit.case.old)
             files[path] = current[path].text.encode()
         results = [edit.result for edit in group]
-        yield Changeset(commit_message(results, refused, report.absent_jobs, how.reason), files)
+        yield Changeset(commit_message(results, report, how.reason), files)
 
 
 def _write(
@@ -181,18 +182,9 @@ def _write(
     )
 
 
-def _way_out(
-    invocation: Invocation, how: UpdateOptions, refused: list[Result], others: bool
-) -> str | None:
-    flags = {"--only": how.only, "--branch": how.branch, "--split": how.split}
+def _as_arguments(how: UpdateOptions) -> list[str]:
+    values = [("--only", how.only), ("--branch", how.branch), ("--split", how.split)]
+    values += [*(("--allow", code) for code in how.allow), ("--reason", how.reason)]
     switches = {"--all": how.all, "--signoff": how.signoff, "--dry-run": how.dry_run}
-    same = [word for flag, value in flags.items() if value for word in (flag, value)]
-    same += [flag for flag, given in {**switches, "--no-commit": not how.commit}.items() if given]
-    codes = {item.code for result in refused for item in result.findings if item.blocks}
-    allowed = sorted({*how.allow, *(() if others else codes)})
-    if allowed:
-        same += [word for code in allowed for word in ("--allow", code)]
-        same += ["--reason", (others and how.reason) or "WHY IT IS RIGHT"]
-    if others:
-        return invocation.command("update", *same, "--skip-refused")
-    return None if codes & UNALLOWABLE_CODES else invocation.command("update", *same)
+    words = [word for flag, value in values if value for word in (flag, value)]
+    return words + [flag for flag, on in {**switches, "--no-commit": not how.commit}.items() if on]

@@ -95,7 +95,7 @@ class Inspector:
         found = self._defects(self._suite, path, identity, new, old)
         # `non_finite` has weighed its own findings step by step.
         before = self._defects(past, old_path, identity, old) if old else []
-        excusable = [f for f in before if f.code not in (*NO_GOLDEN_CODES, "non-finite")]
+        excusable = [f for f in before if f.code != "non-finite"]
         return defects.excuse_inherited(found, excusable)
 
     def _defects(
