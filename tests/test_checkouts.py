@@ -68,6 +68,25 @@ def test_a_call_from_a_hook(drifted):
     assert drifted.read(GOLDEN) == drifted.read(RUN) and drifted.git("status", "--porcelain") == ""
 
 
+def test_a_call_from_the_hook_of_another_repository(drifted, tmp_path):
+    outer = Repo(tmp_path / "outer").write({"notes.md": "old"})
+    outer.git("init", "-q")
+    outer.commit("Start")
+    outer.hook("pre-commit", f"cd {drifted.path} && goldentool update run")
+    # With --all, git hands its hook the absolute path of a private index.
+    outer.write({"notes.md": "new"}).git("commit", "--all", "-m", "Trigger")
+    assert outer.git("ls-tree", "-r", "--name-only", "HEAD") == "notes.md"
+    assert drifted.read(GOLDEN) == drifted.read(RUN) and drifted.git("status", "--porcelain") == ""
+
+
+def test_a_path_is_no_pattern(repo):
+    path, lookalike = f"test_cases/gpt/a*/{NAME}", f"test_cases/gpt/ab/{NAME}"
+    repo.commit("Two", {path: series(), lookalike: series()})
+    repo.write({path.replace("test_cases", "run"): series(loss=1.001), lookalike: series(loss=2)})
+    assert repo.run("update", "run").code == 0
+    assert repo.git("status", "--porcelain") == f"M {lookalike}"
+
+
 @pytest.mark.parametrize("env", [{}, ASCII], ids=["utf-8", "ascii"])
 def test_odd_paths_in_any_locale(repo, env):
     path = f"test_cases/größe [1]/-a b*/{NAME}"

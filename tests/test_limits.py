@@ -67,11 +67,21 @@ def test_a_symbolic_link_is_not_written_through(drifted, tmp_path, link):
     assert ran.code == 2 and "symbolic link" in ran.said and everything(tmp_path) == before
 
 
-def test_a_job_name_chooses_no_path(repo, forge, tmp_path):
-    forge.add_job("../..", "h100", {NAME: TEXT})
-    before = repo.state()
-    assert repo.run("update", forge.run).code in (1, 2) and repo.state() == before
-    assert not list(tmp_path.glob(NAME))
+def test_a_link_that_only_the_new_branch_has_is_not_written_through(drifted, tmp_path):
+    link = drifted.path / "test_cases/gpt/fresh"
+    (tmp_path / "outside").mkdir()
+    link.symlink_to(tmp_path / "outside")
+    drifted.commit("Link", {f"run/gpt/fresh/{NAME}": TEXT})
+    link.unlink()
+    before, ran = everything(tmp_path), drifted.run("update", "run", "--branch", "refresh")
+    assert ran.code == 2 and "symbolic link" in ran.said and everything(tmp_path) == before
+
+
+@pytest.mark.parametrize("job", ["../docs", "../.."])
+def test_a_job_name_chooses_no_path(repo, forge, job):
+    forge.add_job(job, "h100", {NAME: TEXT})
+    before, ran = repo.state(), repo.run("update", forge.run)
+    assert ran.code in (1, 2) and repo.state() == before
 
 
 def test_a_huge_file_is_refused_unread(repo):

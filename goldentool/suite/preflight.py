@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import quote, quoted
@@ -59,11 +58,10 @@ def require_not_checked_out(git: Git, branch: str) -> None:
         raise GoldentoolError(f"{quote(branch)} is checked out elsewhere. Run the update there.")
 
 
-def require_inside(git: Git, root: Path, path: str) -> None:
-    """Refuse a path that would leave the root, also by way of a link, or that is read-only."""
-    top = git.top.resolve()
-    file = top / path
-    if file.is_symlink() or file.resolve() != file or not file.is_relative_to(root.resolve()):
+def require_writable(git: Git, path: str) -> None:
+    """Refuse a path that leads elsewhere, by `..` or a link, or that is read-only."""
+    file = git.top.resolve() / path
+    if file.is_symlink() or file.resolve() != file:
         raise GoldentoolError(
             f"{quote(path)} is, or lies behind, a symbolic link, or is outside the goldens' "
             "root. Nothing was written. Update the real file with --root or --golden."

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import quote, quoted
@@ -56,10 +55,10 @@ class Destination:
             return suite
         return suite.overlaid(self.tip, self._changed(self.fork, self.tip))
 
-    def require_safe(self, paths: Sequence[str], folders: Sequence[Path]) -> None:
+    def require_safe(self, paths: Sequence[str]) -> None:
         preflight.require_idle(self.git)
-        for path, folder in zip(paths, folders, strict=True):
-            preflight.require_inside(self.git, folder, path)
+        for path in paths:
+            preflight.require_writable(self.git, path)
         preflight.require_clean(self.git, list(paths))
         if self.tip is None or self.fork is None:
             return

@@ -87,14 +87,14 @@ def update(
                     edits.append(plan.allowing(how.allow, how.reason))
                 else:
                     results.append(replace(case.result, action=plan))
-        _require_safe(suite, target, edits)
+        _require_safe(target, edits)
         if choose is not None and edits:
             offered, edits = edits, choose(edits, planner)
             taken = {id(edit.case) for edit in edits}
             results += [
                 replace(e.result, action="left") for e in offered if id(e.case) not in taken
             ]
-            _require_safe(suite, target, edits)
+            _require_safe(target, edits)
 
         refused = [replace(e.result, action="refused") for e in edits if e.refused]
         accepted = _in_context(view, [e for e in edits if not e.refused], results + refused)
@@ -123,10 +123,10 @@ def _in_charge(suite: Suite, how: UpdateOptions) -> Iterator[list[str]]:
         yield ["An earlier update was cut off. What it left half done is undone."] * recovered
 
 
-def _require_safe(suite: Suite, target: Destination | None, edits: list[Edit]) -> None:
+def _require_safe(target: Destination | None, edits: list[Edit]) -> None:
     paths = list(dict.fromkeys(edit.result.golden for edit in edits if edit.run))
     if target is not None and paths:
-        target.require_safe(paths, [suite.base / suite.folder_of(path) for path in paths])
+        target.require_safe(paths)
 
 
 def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[Edit]:
