@@ -80,7 +80,8 @@ def test_a_call_from_the_hook_of_another_repository(drifted, tmp_path):
 
 
 def test_a_path_is_no_pattern(repo):
-    path, lookalike = f"test_cases/gpt/a*/{NAME}", f"test_cases/gpt/ab/{NAME}"
+    # Git stops at an exact match, so the lookalike must sort first.
+    path, lookalike = f"test_cases/gpt/a?/{NAME}", f"test_cases/gpt/a1/{NAME}"
     repo.commit("Two", {path: series(), lookalike: series()})
     repo.write({path.replace("test_cases", "run"): series(loss=1.001), lookalike: series(loss=2)})
     assert repo.run("update", "run").code == 0
