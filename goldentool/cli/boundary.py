@@ -37,6 +37,8 @@ def run(command: Callable[[], object]) -> NoReturn:
             "goldentool's maintainers.",
             BUG,
         )
+    finally:
+        gc.freeze()  # Spares the collections that Python would make on its way out.
     sys.exit(0)
 
 

@@ -94,8 +94,6 @@ def _plain_series(metric: Any) -> Series | None:
         return None
     if steps is None or values is None or len(steps) != len(values):
         return None
-    if (steps[1:] < steps[:-1]).any():
-        return None
     full = metric.get("value_precision") == "full"
     return Series(steps, values, full, Header(start, end, interval))
 
@@ -107,7 +105,7 @@ def _plain_steps(keys: str) -> Steps | None:
         return None
     steps = np.fromstring(keys, dtype=np.int64, sep=",")
     steps.flags.writeable = False
-    return steps
+    return None if (steps[1:] < steps[:-1]).any() else steps
 
 
 def _plain_values(values: list[Any]) -> Values | None:

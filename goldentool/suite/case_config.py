@@ -4,35 +4,15 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-import yaml
-
-from goldentool.formats.encoding import decode
+from goldentool.formats.yamltext import load_yaml
 from goldentool.model.errors import FormatError, suggestion
 from goldentool.model.report import ConfigChange
 from goldentool.model.rule import CaseConfig
 from goldentool.model.words import clip, quote
 
 CASE_CONFIG = "model_config.yaml"
-# The base loader leaves scalars as text, which is how CI's shell scripts see them.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MODES = ("pretraining", "inference", "rl")
 _NULLS = ("", "~", "null")
-_MOST_BRACKETS = 5000  # libyaml's composer recurses in C, without a limit.
-
-
-def load_yaml(raw: bytes) -> Mapping[str, Any]:
-    text = decode(raw)[0]
-    if text.count("[") + text.count("{") > _MOST_BRACKETS:
-        raise FormatError(f"It has over {_MOST_BRACKETS:,} brackets, which could nest too deeply.")
-    try:
-        data = yaml.load(text, _LOADER)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise FormatError(f"Not YAML{where}: {getattr(error, 'problem', error)}.") from error
-    if data and not isinstance(data, dict):
-        raise FormatError("It is not a mapping of keys to values.")
-    return data or {}
 
 
 @lru_cache(maxsize=512)

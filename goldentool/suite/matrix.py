@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from goldentool.formats.yamltext import load_yaml
 from goldentool.model.identity import Identity
-from goldentool.suite.case_config import load_yaml
 
 RECIPES = "tests/test_utils/recipes"
 _QUARANTINE = ("broken", "disabled", "deprecated", "flaky")
