@@ -109,7 +109,7 @@ def main() -> None:
                 continue
             rounds = [
                 (*timed(case.ours, tree.top), case.baseline and timed(case.baseline, tree.top)[0])
-                for _ in range(3 if case.slow else 9)
+                for _ in range(3 if case.slow else 21)
             ]
             ratios = [seconds / theirs for seconds, _, theirs in rounds if theirs]
             ratio = f"{median(ratios):.3g} {case.unit}" if ratios else ""

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -43,8 +44,10 @@ class WorkingTree:
 
     def raw(self, path: str) -> bytes | None:
         try:
-            file = self._base / path
-            return file.read_bytes() if file.stat().st_size <= self._limits.max_file_bytes else None
+            # A scan of the suite calls this for every golden, and pathlib would double its time.
+            with FileIO(os.path.join(self._base, path)) as file:  # noqa: PTH118
+                fits = os.fstat(file.fileno()).st_size <= self._limits.max_file_bytes
+                return file.readall() if fits else None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
