@@ -27,15 +27,15 @@ def chooser() -> Chooser:
 
 
 def _choose(edits: list[Edit], planner: Planner) -> list[Edit]:
-    accepted, only_doubtful = [], False
+    accepted, accept_the_rest = [], False
     for number, edit in enumerate(sorted(edits, key=lambda edit: edit.result.rank()), 1):
-        if only_doubtful:
+        if accept_the_rest:
             accepted += [edit] * (not edit.result.concerns)
             continue
         key, decided = _ask(edit, planner, f"[{number}/{len(edits)}]")
         if key == "q":
             break
-        only_doubtful = key == "A"
+        accept_the_rest = key == "A"
         accepted += [decided] if decided else []
     if not accepted:
         return []

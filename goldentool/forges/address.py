@@ -120,14 +120,17 @@ def first_variable(*names: str) -> str | None:
     return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
 
 
+def as_url(host: str) -> str:
+    return host if "://" in host else f"https://{host}"
+
+
 def without_credentials(url: str) -> str:
     """A URL as it may be shown. Anything else stays as it is."""
     return "".join(_split(url)) if url.startswith(("http://", "https://")) else url
 
 
 def _is_home_of(forge: Kind, site: str) -> bool:
-    host = _ci_host(forge) or ""
-    return forge in site or site == _split(host if "://" in host else f"https://{host}")[0]
+    return forge in site or site == _split(as_url(_ci_host(forge) or ""))[0]
 
 
 def _ci_host(forge: Kind) -> str | None:
@@ -155,7 +158,7 @@ def _kind(options: ForgeOptions, remote_site: str | None) -> Kind:
 
 
 def _api(forge: Kind, host: str) -> str:
-    site, path = _split(host if "://" in host else f"https://{host}")
+    site, path = _split(as_url(host))
     if re.search(r"/api/v\d$", path) or urlsplit(site).netloc.startswith("api."):
         return site + path
     if host == os.environ.get("GITHUB_API_URL"):

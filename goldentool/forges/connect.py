@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
-from goldentool.forges.address import Address, first_variable
+from goldentool.forges.address import Address, as_url, first_variable
 from goldentool.forges.forge import Forge
 from goldentool.forges.github import GitHub
 from goldentool.forges.gitlab import GitLab
@@ -57,4 +57,4 @@ def _credentials(address: Address) -> tuple[dict[str, str], str]:
 
 
 def _host(url: str) -> str:
-    return urlsplit(url if "://" in url else f"https://{url}").netloc.lower()
+    return urlsplit(as_url(url)).netloc.lower()

@@ -82,7 +82,8 @@ def _verify(artifact: Artifact, file: Path) -> None:
         stream.seek(0)
         if stream.read(2) == b"PK" and not zipfile.is_zipfile(stream):
             raise FormatError("The forge sent an archive that is cut off. Try again.")
+        if not artifact.digest:
+            return
         stream.seek(0)
-        digest = "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
-    if artifact.digest and artifact.digest != digest:
-        raise FormatError("The download does not match its digest. Try again.")
+        if artifact.digest != "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest():
+            raise FormatError("The download does not match its digest. Try again.")

@@ -7,6 +7,7 @@ from typing import Literal
 from goldentool.forges.forge import Comment, Job, Proposal, Request
 from goldentool.forges.github_jobs import link
 from goldentool.forges.http import ForgeError, Http
+from goldentool.model.limits import GITHUB_TEXT_LIMIT
 from goldentool.model.report import Source
 
 _ACTIONS = "`actions: read`"
@@ -17,7 +18,7 @@ _ACTIONS_BOT = "github-actions[bot]"
 
 
 class GitHub:
-    text_limit = 65_536
+    text_limit = GITHUB_TEXT_LIMIT
 
     def __init__(self, http: Http, project: str) -> None:
         self.http = http

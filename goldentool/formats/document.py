@@ -27,6 +27,11 @@ class Document:
         return self.golden
 
 
+def values_for(document: Document | None, gpu: str | None) -> Golden | None:
+    """One GPU's part of a serving baseline, or all of any other golden."""
+    return document.golden.for_gpu(gpu) if document and document.golden else None
+
+
 class Format(Protocol):
     def write(self, golden: Golden, like: Document | None) -> str:
         """The text of a file, in the layout of `like` where there is one."""

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from goldentool.model.errors import FormatError
 
+GITHUB_TEXT_LIMIT = 65_536
+"""Characters in a comment or a description. GitLab allows more."""
+
 
 @dataclass(frozen=True)
 class Limits:

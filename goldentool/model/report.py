@@ -129,7 +129,7 @@ class Result:
 
     def rank(self) -> tuple[object, ...]:
         """A sort key that puts first what most needs attention."""
-        concerns = [item for item in self.concerns if item.code != "sibling-not-refreshed"]
+        concerns = self.own_concerns
         flagged = {item.metric for item in concerns}
         moves = [metric for metric in self.metrics if metric.name in flagged]
         worse = max((metric.worsening for metric in moves), default=0.0)
@@ -145,6 +145,11 @@ class Result:
         """It turns `diff` red."""
         failing = self.status in ("fail", "error") and not self.has("known-issue")
         return failing or self.has("known-issue-healed")
+
+    @property
+    def own_concerns(self) -> tuple[Finding, ...]:
+        """The concerns about this golden, and not about its siblings."""
+        return tuple(item for item in self.concerns if item.code != "sibling-not-refreshed")
 
     @property
     def concerns(self) -> tuple[Finding, ...]:

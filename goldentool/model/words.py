@@ -1,7 +1,7 @@
 """Small pieces of English that messages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 # Control and bidirectional characters could rewrite a terminal line or forge a trailer.
 _UNPRINTABLE = re.compile(
@@ -37,6 +37,14 @@ def listing(items: Iterable[str], most: int = 6) -> str:
 
 def quoted(names: Iterable[str], most: int = 6) -> str:
     return listing(map(quote, names), most)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The lines of a table: names to the left, figures to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        padded = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=True))
+        yield "  ".join([name.ljust(widths[0]), *padded]).rstrip()
 
 
 def step_list(steps: list[int]) -> str:

@@ -33,8 +33,9 @@ class Section:
 
 
 def fit(sections: Sequence[Section], limit: int | None) -> str:
-    if limit is None or _size(whole := _joined(sections)) <= limit:
-        return _joined(sections) if limit is None else whole
+    whole = _joined(sections)
+    if limit is None or _size(whole) <= limit:
+        return whole
     room, opened, kept = limit - _ROOM_FOR_NOTE, set[int](), set[tuple[int, int]]()
     omitted: Counter[str] = Counter()
     items = [

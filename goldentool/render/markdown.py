@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 
 from goldentool.model import units
+from goldentool.model.limits import GITHUB_TEXT_LIMIT
 from goldentool.model.report import Report, Result, Source
 from goldentool.model.words import count, listing
 from goldentool.render import escape, phrases, tables
 from goldentool.render.budget import Section, fit
 from goldentool.render.escape import code, prose, row, table_head
 
-GITHUB_LIMIT = 65_536
 _MOST_UNFOLDED = 10
 _RUN_URL = re.compile(r"https?://[\w.:/-]+/(pipelines|actions/runs)/\d+", re.ASCII)
 
 
-def render(report: Report, limit: int | None = GITHUB_LIMIT - 1) -> str:
+def render(report: Report, limit: int | None = GITHUB_TEXT_LIMIT - 1) -> str:
     mark = ":white_check_mark:" if report.ok else ":x:"
     title = f"## {mark} Golden values: {phrases.headline(report)}"
     top = Section().add("essential", title)
@@ -54,7 +54,7 @@ def _attention(report: Report, results: list[Result]) -> Iterator[Section]:
     unfolded = 0
     for result in results:
         is_red = report.command == "diff" and result.red
-        concerns = [item for item in result.concerns if item.code != phrases.SIBLING]
+        concerns = result.own_concerns
         for item in result.concerns:
             if item.code == phrases.SIBLING:
                 left = prose(item.message.partition(". ")[0])

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import IO
 
-from goldentool.model.words import printable
+from goldentool.model.words import aligned, printable
 
 STYLES = {
     **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "HEALED", "error"), "bold red"),
@@ -41,10 +41,8 @@ class Page:
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], indent: int = 2) -> None:
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        for index, (name, *figures) in enumerate(cells):
-            padded = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=True))
-            self.verbatim("  ".join([name.ljust(widths[0]), *padded]), indent, "dim" * (not index))
+        for index, line in enumerate(aligned(cells)):
+            self.verbatim(line, indent, "dim" * (not index))
 
     def gap(self) -> None:
         if self._lines and self._lines[-1][0]:

@@ -172,7 +172,7 @@ def brief(metric: MetricResult) -> str:
 
 def gist(result: Result) -> str:
     """A result's warnings in one line."""
-    concerns = [item for item in result.concerns if item.code != SIBLING]
+    concerns = result.own_concerns
     flagged = [m for m in result.metrics if m.name in {item.metric for item in concerns}]
     figures = [
         f"{quote(m.name)} {units.percent(m.change, signed=True)}"

@@ -55,11 +55,12 @@ def _diff(page: Page, report: Report, verbose: bool) -> None:
             r for r in results if r.red and r.golden in group.goldens and r.golden in grouped
         ]
         _group(page, group, members)
-    rest = [result for result in results if not result.red]
-    shown = [r for r in rest if verbose or alone or r.has("known-issue")]
-    for result in shown:
-        describe(page, result, every_metric=verbose or alone)
-    notable = [r for r in rest if r not in shown and (r.concerns or r.status == "new")]
+    notable = []
+    for result in (result for result in results if not result.red):
+        if verbose or alone or result.has("known-issue"):
+            describe(page, result, every_metric=verbose or alone)
+        elif result.concerns or result.status == "new":
+            notable.append(result)
     listed = max(_MOST_LISTED, sum(result.blocked for result in notable))
     page.gap()
     for result in notable[:listed]:
@@ -150,7 +151,7 @@ def _review(page: Page, report: Report, verbose: bool) -> None:
     if not results:
         return
     page.say(phrases.change_counts(results) + ".")
-    notable = [r for r in results if any(item.code != phrases.SIBLING for item in r.concerns)]
+    notable = [r for r in results if r.own_concerns]
     folded = (
         [r for r in notable if not r.blocked] if len(notable) > _MOST_LISTED and not verbose else []
     )

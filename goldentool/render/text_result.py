@@ -47,8 +47,7 @@ def show_finding(page: Page, item: Finding, *, located: bool = False) -> None:
 
 def show_concerns(page: Page, tag: str, result: Result, *, siblings: bool = True) -> None:
     page.tagged(tag, result.title)
-    for item in result.concerns:
-        if siblings or item.code != phrases.SIBLING:
-            show_finding(page, item, located=item.blocks and item.line is not None)
+    for item in result.concerns if siblings else result.own_concerns:
+        show_finding(page, item, located=item.blocks and item.line is not None)
     if result.config_changes:
         page.say(f"Its config changed too: {phrases.config_changes(result)}.", 2, hang=2)

@@ -9,6 +9,7 @@ from goldentool.model.report import Coverage, Report, Result
 from goldentool.model.words import clip, count, listing
 from goldentool.render import phrases, tables
 from goldentool.render.page import Page
+from goldentool.render.text_result import show_finding
 
 _MOST_IN_FULL = 4
 _MOST_RANKED = 20
@@ -118,7 +119,7 @@ def _refreshes(page: Page, result: Result) -> None:
         trend = phrases.sparkline(tables.levels_of(result, metric.name))
         page.say(f"{metric.name}: {trend} {phrases.level(metric)}", 4, hang=2)
     for item in result.findings:
-        page.tagged(item.severity, f"{item.code}: {item.message}", 2)
+        show_finding(page, item)
 
 
 def _noise(page: Page, report: Report, verbose: bool) -> None:
@@ -136,7 +137,7 @@ def _noise(page: Page, report: Report, verbose: bool) -> None:
         if hopeless and not result.has("too-few-runs"):
             page.say(f"No useful tolerance holds for {listing(hopeless)}. Find the cause.", 2)
         for item in result.findings:
-            page.tagged(item.severity, f"{item.code}: {item.message}", 2)
+            show_finding(page, item)
     page.gap()
     page.say(
         "Method: each run in turn stands as the golden for each other one, and failing pairs show "

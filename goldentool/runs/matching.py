@@ -46,8 +46,9 @@ class Matcher:
 
     @cached_property
     def _goldens(self) -> dict[str, Identity]:
-        paths = self._suite.goldens if self._suite.known_root or not self._suite.baselines else []
-        return {path: self._suite.identify(path) for path in (*paths, *self._suite.baselines)}
+        suite = self._suite
+        paths = suite.all_goldens or suite.goldens_below(suite.root)
+        return {path: suite.identify(path) for path in paths}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -61,8 +62,7 @@ class Matcher:
         """Each test folder's path, by its id."""
         suite = self._suite
         folders = {suite.identify(p).test: p.rpartition("/")[0] for p in suite.baselines}
-        tests = suite.test_folders if suite.known_root else ()
-        return folders | {test: _join(suite.root, test) for test in tests}
+        return folders | {test: _join(suite.root, test) for test in suite.test_folders}
 
     @cached_property
     def _index(self) -> TestIndex:

@@ -122,7 +122,7 @@ def _undo_commits(git: Git, record: journal.Journal) -> None:
     if head is None or head == record.head or not record.originals:
         return
     span = f"{record.head}..{head}" if record.head else head
-    messages = git.run("log", "-z", "--no-show-signature", "--format=%B", span).split("\0")[:-1]
+    messages = git.records("log", "--no-show-signature", "--format=%B", span)
     if messages and all(f"\n{RUN_TRAILER}: " in message for message in messages):
         move = ("HEAD", record.head, head) if record.head else ("-d", "HEAD", head)
         git.run("update-ref", "-m", "goldentool: undo a failed update", *move)

@@ -13,7 +13,6 @@ from goldentool.model.errors import GoldentoolError
 class GitError(GoldentoolError):
     def __init__(self, command: str, output: str) -> None:
         super().__init__(f"git {command} failed:\n{output}")
-        self.output = output
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,10 @@ class Git:
             command = next(word for word in arguments if word != "-c" and "=" not in word)
             raise GitError(command, (errors + out).decode(errors="replace").strip())
         return os.fsdecode(out)
+
+    def records(self, command: str, *arguments: str) -> list[str]:
+        """The output of a command that can end each record with a NUL."""
+        return self.run(command, "-z", *arguments).split("\0")[:-1]
 
     def ask(self, *arguments: str) -> str | None:
         """The answer to a question to which git says no by failing."""
@@ -131,9 +134,7 @@ class Git:
         """Blob ids by path in a commit: of all files, or of those named."""
         if commit is None or paths == []:
             return {}
-        entries = self.run("ls-tree", "-r", "-z", commit, "--", *literal(paths or ())).split("\0")[
-            :-1
-        ]
+        entries = self.records("ls-tree", "-r", commit, "--", *literal(paths or ()))
         return {e.partition("\t")[2]: e.partition("\t")[0].split()[2] for e in entries}
 
     def changes(self, base: str, head: str | None, *paths: str) -> list[FileChange]:
@@ -142,10 +143,8 @@ class Git:
         ends = filter(None, (base, head))
         found = parse_raw(self.run("diff", *options, *ends, "--", *literal(paths)).split("\0"))
         if head is None:
-            untracked = self.run(
-                "ls-files", "-z", "-o", "--exclude-standard", "--", *literal(paths)
-            )
-            found += [FileChange(None, path, "") for path in untracked.split("\0")[:-1]]
+            untracked = self.records("ls-files", "-o", "--exclude-standard", "--", *literal(paths))
+            found += [FileChange(None, path, "") for path in untracked]
         return found
 
     def _start(self, arguments: Iterable[str], env: Mapping[str, str]) -> Any:

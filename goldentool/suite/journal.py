@@ -127,7 +127,7 @@ def restore(git: Git, journal: Journal, touched: Collection[str] = ()) -> None:
 
 def index_entries(git: Git, paths: list[str]) -> dict[str, str]:
     """`mode blob` by path."""
-    lines = git.run("ls-files", "-s", "-z", "--", *literal(paths)).split("\0")[:-1] if paths else []
+    lines = git.records("ls-files", "-s", "--", *literal(paths)) if paths else []
     return {line.partition("\t")[2]: " ".join(line.split()[:2]) for line in lines}
 
 

@@ -71,7 +71,7 @@ def require_writable(git: Git, path: str) -> None:
 
 
 def require_clean(git: Git, paths: list[str]) -> None:
-    flags = git.run("ls-files", "-t", "-z", "--", *literal(paths)).split("\0")[:-1]
+    flags = git.records("ls-files", "-t", "--", *literal(paths))
     if sparse := [
         line[2:] for line in flags if line[0] == "S" and not (git.top / line[2:]).exists()
     ]:

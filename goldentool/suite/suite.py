@@ -70,7 +70,8 @@ class Suite:
 
     @cached_property
     def goldens(self) -> list[str]:
-        return self.goldens_below(self.root)
+        """Empty without a root. A command that needs one asks for `root`, which says so."""
+        return self.goldens_below(self.root) if self.known_root else []
 
     def goldens_below(self, folder: str) -> list[str]:
         files = self.tree.below(folder)
@@ -86,12 +87,11 @@ class Suite:
         elsewhere = (
             self.tree.below(SERVING_ROOT) if self.known_root in (None, DEFAULT_ROOTS[0]) else []
         )
-        here = self.goldens if self.known_root else []
-        return [path for path in (*here, *elsewhere) if path.rpartition("/")[2] == BASELINE]
+        return [path for path in (*self.goldens, *elsewhere) if path.rpartition("/")[2] == BASELINE]
 
     @cached_property
     def all_goldens(self) -> list[str]:
-        return list(dict.fromkeys([*(self.goldens if self.known_root else ()), *self.baselines]))
+        return list(dict.fromkeys([*self.goldens, *self.baselines]))
 
     def folder_of(self, path: str) -> str:
         """The root that a golden lies in or, for one named outside it, its own folder."""
@@ -103,12 +103,13 @@ class Suite:
     @cached_property
     def test_folders(self) -> set[str]:
         """The ids of the folders that hold a golden or a test's config."""
-        configs = [path for path in self.tree.below(self.root) if path.endswith(CASE_CONFIG)]
-        return {self.below_root(path).parent.as_posix() for path in (*self.goldens, *configs)}
+        paths = (*self.goldens, *self.case_config_files)
+        return {self.below_root(path).parent.as_posix() for path in paths}
 
     @cached_property
-    def has_case_configs(self) -> bool:
-        return any(path.endswith(CASE_CONFIG) for path in self.tree.below(self.root))
+    def case_config_files(self) -> list[str]:
+        files = self.tree.below(self.root) if self.known_root else []
+        return [path for path in files if path.endswith(CASE_CONFIG)]
 
     @cached_property
     def platforms(self) -> dict[str | None, set[str]]:
@@ -145,8 +146,7 @@ class Suite:
 
     @cached_property
     def uses_precision_marker(self) -> bool:
-        goldens = self.goldens if self.known_root else ()
-        return any(b'"value_precision"' in self._readable(path) for path in goldens)
+        return any(b'"value_precision"' in self._readable(path) for path in self.goldens)
 
     @cached_property
     def matrix(self) -> dict[matrix.Job, bool] | None:

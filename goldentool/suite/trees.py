@@ -44,7 +44,7 @@ class WorkingTree:
 
     def raw(self, path: str) -> bytes | None:
         try:
-            # A scan of the suite calls this for every golden, and pathlib would double its time.
+            # A scan of the suite calls this for every golden, and pathlib would slow it by half.
             with FileIO(os.path.join(self._base, path)) as file:  # noqa: PTH118
                 fits = os.fstat(file.fileno()).st_size <= self._limits.max_file_bytes
                 return file.readall() if fits else None

@@ -41,9 +41,9 @@ class Invocation:
 
 def after_diff(invocation: Invocation, results: Sequence[Result]) -> str | None:
     red = [result for result in results if result.red and result.diagnosis]
-    due = [result for result in (*red, *results) if is_stale(result)]
-    if due:
-        everything = all(is_stale(r) for r in results if r in red or r.status == "new")
+    if any(map(is_stale, results)):
+        new = [result for result in results if result.status == "new"]
+        everything = all(map(is_stale, (*red, *new)))
         return invocation.command("update", *(() if everything else ("--only", "stale")))
     if any(result.has("intermittent") and result.metrics for result in red):
         return invocation.command("noise")

@@ -10,11 +10,11 @@ from typing import Literal
 from goldentool.forges.address import ForgeOptions, first_variable, request_number, resolve
 from goldentool.forges.forge import Comment, Forge
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.limits import GITHUB_TEXT_LIMIT
 from goldentool.model.report import Report
 from goldentool.model.words import quote
 from goldentool.suite.git import Git, find_top
 
-SMALLEST_LIMIT = 65_536
 Describe = Callable[[Report, int], str]
 
 
@@ -41,7 +41,7 @@ def keep_comment(
         return marker + describe(report, limit - len(marker))
 
     if dry_run:
-        return Commented("dry-run", body(SMALLEST_LIMIT), "Nothing was posted.")
+        return Commented("dry-run", body(GITHUB_TEXT_LIMIT), "Nothing was posted.")
     from goldentool.forges.connect import connect
     from goldentool.forges.http import ForgeError
 

@@ -7,7 +7,7 @@ from goldentool.checks import guard
 from goldentool.checks.defects import defects
 from goldentool.checks.rules import Rulebook
 from goldentool.checks.verdict import comparable, judge
-from goldentool.formats.document import Document
+from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
 from goldentool.model.errors import suggestion
 from goldentool.model.finding import Finding, finding
@@ -30,8 +30,7 @@ class Subject:
     with_curves: bool = False
 
     def values(self, document: Document | None) -> Golden | None:
-        golden = document.golden if document else None
-        return golden.for_gpu(self.identity.gpu) if golden else None
+        return values_for(document, self.identity.gpu)
 
     def rules(self, golden: Golden) -> Rulebook:
         return self.suite.rules(self.path, self.identity, golden)
@@ -101,7 +100,7 @@ def goldens_own_defects(subject: Subject, old: Document, result: Result) -> list
 def _unexpected(subject: Subject) -> Iterator[Finding]:
     """A new golden that is more likely an old one under a wrong name."""
     suite, identity = subject.suite, subject.identity
-    if not suite.known_root or identity.resumed or not suite.has_case_configs:
+    if identity.resumed or not suite.case_config_files:
         return
     if not suite.case_config(subject.path).present:
         hint = suggestion(identity.test, suite.test_folders - {identity.test})

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from goldentool.checks.creep import Version, creep
+from goldentool.formats.document import values_for
 from goldentool.formats.reader import read_bytes
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden
@@ -40,8 +41,7 @@ class Past:
 
     def read(self, revision: Revision, identity: Identity) -> Golden | None:
         raw, name = self._suite.git.blob(revision.blob), revision.path.rpartition("/")[2]
-        golden = read_bytes(raw or b"", name, self._suite.config.limits).golden
-        return golden.for_gpu(identity.gpu) if golden else None
+        return values_for(read_bytes(raw or b"", name, self._suite.config.limits), identity.gpu)
 
     def creep(self, subject: Subject, result: Result, new: Golden, old_path: str) -> list[Finding]:
         worsened = [

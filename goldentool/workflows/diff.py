@@ -111,5 +111,4 @@ def _mistyped_metrics(suite: Suite, results: list[Result]) -> Iterator[str]:
 
 def _not_in_run(suite: Suite, select: Selection, results: list[Result]) -> tuple[str, ...]:
     seen = {result.golden for result in results}
-    goldens = suite.goldens if suite.known_root else []
-    return tuple(p for p in goldens if p not in seen and select.accepts(suite.identify(p)))
+    return tuple(p for p in suite.goldens if p not in seen and select.accepts(suite.identify(p)))

@@ -71,7 +71,7 @@ def extract(
 def _one_job(
     suite: Suite, select: Selection, entries: list[Entry], run: str
 ) -> tuple[str | None, list[Entry]]:
-    tests = suite.test_folders if suite.known_root else set()
+    tests = suite.test_folders
     by_test = Selection(test=select.test)
     by_test.require_matches([Identity(test) for test in tests])
     wanted = [test for test in sorted(tests) if by_test and by_test.accepts(Identity(test))]

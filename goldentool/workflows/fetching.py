@@ -67,8 +67,7 @@ class Fetcher:
 
     def _tests_named(self, name: str) -> list[str]:
         """The tests that a job's name could stand for. An empty name could be any."""
-        suite = self.suite
-        goldens = suite.goldens if suite.known_root else []
+        suite, goldens = self.suite, self.suite.goldens
         if not goldens or suite.config.naming.names_test(goldens[0].rpartition("/")[2]):
             return [""]
         if name in suite.test_folders:

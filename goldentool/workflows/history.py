@@ -36,7 +36,8 @@ def history(
                 "Run `git fetch --unshallow` and try again."
             )
         suite, past = checkout.at(commit), Past(checkout, commit)
-        chosen = choose(suite, suite.all_goldens if select else suite.goldens, select)
+        paths = suite.all_goldens if select else suite.goldens_below(suite.root)
+        chosen = choose(suite, paths, select)
         if not chosen:
             raise GoldentoolError(f"No golden is committed at {revision}. Check --root and --rev.")
         results = []

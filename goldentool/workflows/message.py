@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from goldentool.model import units
 from goldentool.model.comparison import MetricResult
 from goldentool.model.report import Report, Result
-from goldentool.model.words import count, listing, printable
+from goldentool.model.words import aligned, count, listing, printable
 from goldentool.suite import trailers
 from goldentool.suite.trailers import trailer
 
@@ -48,11 +48,8 @@ def _golden(result: Result) -> Iterator[str]:
     elif result.status == "new":
         yield _INDENT + "A new golden."
     if rows := [_row(metric) for metric in result.metrics if metric.differs]:
-        rows.insert(0, ("metric", "old", "new", "change", "largest"))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for name, *cells in rows:
-            figures = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-            yield _INDENT + "  ".join([name.ljust(widths[0]), *figures]).rstrip()
+        header = ("metric", "old", "new", "change", "largest")
+        yield from (_INDENT + line for line in aligned([header, *rows]))
     for item in result.concerns:
         kind = "Allowed" if item.allowed else "Warning"
         yield from _wrapped(f"{kind} ({item.code}): {item.message}")

@@ -17,8 +17,8 @@ def status(
 ) -> Report:
     """List each golden with its age, its defects and its place in the test matrix."""
     with open_suite(root, config) as suite:
-        absent = set(missing(suite))
-        chosen = choose(suite, sorted({*suite.goldens, *absent}), select)
+        present, absent = suite.goldens_below(suite.root), set(missing(suite))
+        chosen = choose(suite, sorted({*present, *absent}), select)
         inspector, (past, notices) = Inspector(suite, select), _past(suite)
         results = []
         for path, identity in chosen:

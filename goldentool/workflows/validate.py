@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from goldentool.checks import defects, guard
-from goldentool.formats.document import Document
+from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.finding import NO_GOLDEN_CODES, Finding
-from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Report, Result, Status
 from goldentool.suite.selectors import EVERYTHING, Selection
@@ -103,23 +102,19 @@ class Inspector:
     ) -> list[Finding]:
         found = [*new.defects, *new.quirks]
         for identity in per_gpu(file, new):
-            if (golden := _part(new, identity)) is None:
+            if (golden := values_for(new, identity.gpu)) is None:
                 continue
             rules = suite.rules(path, identity, golden)
             self.metrics_seen.update(rules.names)
-            found += guard.soundness(golden, rules, _part(old, identity))
+            found += guard.soundness(golden, rules, values_for(old, identity.gpu))
             rounded = defects.lacking_full_precision(golden, rules)
             if rounded and self._suite.uses_precision_marker:
                 found.append(defects.legacy_precision(rounded))
         return found
 
 
-def _part(document: Document | None, identity: Identity) -> Golden | None:
-    return document.golden.for_gpu(identity.gpu) if document and document.golden else None
-
-
 def _files(suite: Suite, given: list[Path]) -> list[str]:
-    files = [] if given else suite.goldens
+    files = [] if given else suite.goldens_below(suite.root)
     for path in given:
         if not os.path.lexists(path):
             raise GoldentoolError(f"{path} does not exist. Check the path.")
