@@ -25,11 +25,12 @@ class Changeset:
     files: Mapping[str, bytes]
 
 
-def recover(git: Git) -> bool:
-    """Undo what a killed update left behind. True if there was one."""
-    if (left := journal.pending(git)) is not None:
-        journal.restore(git, left)
-    return left is not None
+def recover(git: Git) -> list[str]:
+    """Undo what a killed update left behind, and return what to tell the user about it."""
+    if (left := journal.pending(git)) is None:
+        return []
+    journal.restore(git, left)
+    return ["An earlier update was cut off. What it left half done is undone."]
 
 
 def write_only(git: Git, changesets: Sequence[Changeset]) -> None:

@@ -119,8 +119,7 @@ def _in_charge(suite: Suite, how: UpdateOptions) -> Iterator[list[str]]:
         return
     with preflight.exclusive(suite.git):
         preflight.require_idle(suite.git)
-        recovered = committer.recover(suite.git)
-        yield ["An earlier update was cut off. What it left half done is undone."] * recovered
+        yield committer.recover(suite.git)
 
 
 def _require_safe(target: Destination | None, edits: list[Edit]) -> None:
