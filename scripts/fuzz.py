@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import atheris
 
 with atheris.instrument_imports(include=["goldentool"]):
+    from goldentool.formats.options import ReadOptions
     from goldentool.formats.reader import FORMATS, read_bytes
     from goldentool.model.limits import Limits
     from goldentool.model.report import Source
@@ -38,7 +39,7 @@ def events(data: bytes) -> None:
 
 def goldens(data: bytes) -> None:
     for name in ("a.csv", "a.jsonl", "a.json"):
-        document = read_bytes(data, name, Limits())
+        document = read_bytes(data, name, ReadOptions())
         assert document.golden is not None or document.defects
         if document.golden is not None:
             FORMATS[document.golden.format].write(document.golden, document)

@@ -13,9 +13,9 @@ from goldentool.formats import bridge as bridge_format
 from goldentool.formats import inference as inference_format
 from goldentool.formats import schema
 from goldentool.formats import series as series_format
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import FORMATS, read_bytes
 from goldentool.model.golden import Golden, Series
-from goldentool.model.limits import Limits
 from tests.support.builders import (
     GOLDEN,
     LOSS,
@@ -47,7 +47,9 @@ oddities = st.sampled_from(
 
 
 def read(content, name="x.json"):
-    return read_bytes(content if isinstance(content, bytes) else content.encode(), name, Limits())
+    return read_bytes(
+        content if isinstance(content, bytes) else content.encode(), name, ReadOptions()
+    )
 
 
 def reversed_keys(node):

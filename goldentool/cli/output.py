@@ -94,10 +94,10 @@ class Output:
 
 
 def _is_golden(file: Path) -> bool:
+    from goldentool.formats.options import ReadOptions
     from goldentool.formats.reader import read_path
-    from goldentool.model.limits import Limits
 
-    golden = read_path(file, Limits()).golden if file.is_file() else None
+    golden = read_path(file, ReadOptions()).golden if file.is_file() else None
     return golden is not None and not golden.is_empty
 
 

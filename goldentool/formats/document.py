@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from goldentool.formats.spans import Place
 from goldentool.model.finding import Finding
 from goldentool.model.golden import FormatName, Golden
+from goldentool.model.identity import Identity
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,9 @@ class Document:
         return self.golden
 
 
-def values_for(document: Document | None, gpu: str | None) -> Golden | None:
-    """One GPU's part of a serving baseline, or all of any other golden."""
-    return document.golden.for_gpu(gpu) if document and document.golden else None
+def values_for(document: Document | None, identity: Identity) -> Golden | None:
+    """One part of a file that serves several tests or GPUs, or all of any other golden."""
+    return document.golden.part_for(identity) if document and document.golden else None
 
 
 class Format(Protocol):

@@ -8,6 +8,7 @@ from pathlib import Path
 from goldentool.formats import bridge, inference, jsontext, schema, series, serving, spans, table
 from goldentool.formats.document import Document, Format, JsonFormat
 from goldentool.formats.encoding import decode
+from goldentool.formats.options import ReadOptions
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import FormatName
@@ -21,17 +22,18 @@ _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"\d]|"\s*(\\[nrt]\s*)*\{)')
 _STEP_RECORD = re.compile(r'\s*\{[^\r\n]*"step"\s*:[^\r\n]*\}\s*?([\r\n]|$)')
 
 
-def read_path(path: Path, limits: Limits) -> Document:
+def read_path(path: Path, options: ReadOptions) -> Document:
     try:
-        limits.enforce_file_size(path.stat().st_size)
-        return read_bytes(path.read_bytes(), path.name, limits)
+        options.limits.enforce_file_size(path.stat().st_size)
+        return read_bytes(path.read_bytes(), path.name, options)
     except OSError as error:
         return unreadable(FormatError(f"Cannot open the file: {error.strerror}. Check it."))
     except FormatError as error:
         return unreadable(error)
 
 
-def read_bytes(raw: bytes, name: str, limits: Limits) -> Document:
+def read_bytes(raw: bytes, name: str, options: ReadOptions) -> Document:
+    limits = options.limits
     try:
         limits.enforce_file_size(len(raw))
         text, encoding = decode(raw)

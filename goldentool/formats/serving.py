@@ -6,7 +6,7 @@ from typing import Any
 from goldentool.formats import schema, spans
 from goldentool.formats.document import Document
 from goldentool.model.finding import Finding
-from goldentool.model.golden import FormatName, Golden, Series
+from goldentool.model.golden import FormatName, Golden, Part, Series
 
 NAME: FormatName = "serving"
 METRICS = (
@@ -26,29 +26,29 @@ def detect(data: dict[str, Any]) -> bool:
 def read(data: Any) -> Golden:
     if not _is_subtree(data):
         schema.enforce(NAME, data)
-        return Golden(NAME, gpus={gpu: _subtree(batches) for gpu, batches in data.items()})
+        return Golden(NAME, parts={Part(gpu=gpu): _subtree(node) for gpu, node in data.items()})
     if found := schema.violations(NAME, {"": data}):
         raise schema.SchemaError([schema.Violation(v.place[1:], v.message) for v in found])
     return _subtree(data)
 
 
 def write(golden: Golden, like: Document | None) -> str:
-    data = {gpu: _batches(subtree) for gpu, subtree in golden.gpus.items()} or _batches(golden)
+    data = {part.gpu: _batches(sub) for part, sub in golden.parts.items()} or _batches(golden)
     return _LAYOUT.dump(data) + "\n"
 
 
 def replace_gpu(old: Document | None, run: Document, gpu: str) -> str:
-    batches = run.data[gpu] if run.values.gpus else run.data
+    batches = run.data[gpu] if run.values.parts else run.data
     if old is None or old.golden is None:
         return _LAYOUT.dump({gpu: batches}) + "\n"
     return spans.put(old.text, (gpu,), batches)
 
 
 def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | None) -> str:
-    batches = run.data[gpu] if run.values.gpus else run.data
+    batches = run.data[gpu] if run.values.parts else run.data
     text = old.text
     for batch, _, metric in (name.rpartition("/") for name in metrics):
-        place = (gpu, batch, metric) if gpu and old.values.gpus else (batch, metric)
+        place = (gpu, batch, metric) if gpu and old.values.parts else (batch, metric)
         if metric in batches.get(batch, ()):
             text = spans.put(text, place, batches[batch][metric])
         else:
@@ -59,10 +59,10 @@ def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | Non
 def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
     batch, _, metric = (finding.metric or "").rpartition("/")
     place: spans.Place = (batch, metric) if finding.metric else ()
-    for gpu, subtree in document.values.gpus.items():
+    for part, subtree in document.values.parts.items():
         series = subtree.metrics.get(finding.metric or "")
         if series is not None and not series.finite.all():
-            place = (gpu, batch, metric)
+            place = (part.gpu or "", batch, metric)
     return spans.line_of(document.text, place), place
 
 

@@ -4,27 +4,29 @@ from collections.abc import Collection
 
 from goldentool.formats import bridge, jsontext, serving, table
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import FORMATS, read_bytes
-from goldentool.model.limits import Limits
+from goldentool.model.identity import Identity
 
 
 def refreshed(
     old: Document | None,
     run: Document,
     name: str,
-    gpu: str | None,
+    identity: Identity,
     metrics: Collection[str] | None,
-    limits: Limits,
+    options: ReadOptions,
 ) -> Document:
     """The new golden, read back from the bytes that would be written."""
 
     def reread(text: str) -> Document:
-        return run if text is run.text else read_bytes(text.encode(), name, limits)
+        return run if text is run.text else read_bytes(text.encode(), name, options)
 
+    gpu = identity.gpu
     if old is not None and (old.golden is None or old.golden.is_empty):
         old = None
     text = _in_goldens_format(old, run)
-    fresh = reread(text) if run.text else read_bytes(text.encode(), name, limits)
+    fresh = reread(text) if run.text else read_bytes(text.encode(), name, options)
     if fresh.golden is None:
         return fresh
     if old is not None and metrics is not None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from goldentool.model.identity import Identity
 
 Steps = NDArray[np.int64]
 Values = NDArray[np.float64]
@@ -18,6 +20,13 @@ FormatName = Literal["series", "inference", "bridge", "serving", "table"]
 # CI counts a placeholder string, and a step that a run lacks, as +infinity.
 PLACEHOLDER = float("inf")
 STEP_FORMATS = ("series", "bridge", "table")
+
+
+class Part(NamedTuple):
+    """Whom a subtree of a shared file is for. None where the file's keys do not say."""
+
+    test: str | None = None
+    gpu: str | None = None
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,10 @@ class Golden:
     metrics: Mapping[str, Series] = field(default_factory=dict)
     requests: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Inference outputs by request id."""
-    gpus: Mapping[str, Golden] = field(default_factory=dict)
-    """The subtrees of a file that serves several GPUs."""
+    parts: Mapping[Part, Golden] = field(default_factory=dict)
+    """The subtrees of a file that serves several tests or GPUs."""
+    metadata: Mapping[str, float | str] = field(default_factory=dict)
+    """What the file holds beside its metrics, by key path, such as its own tolerances."""
     legacy: bool = False
     approximate: bool = False
     """Read from a console log, which has few digits and skips steps."""
@@ -104,7 +115,7 @@ class Golden:
     @property
     def is_empty(self) -> bool:
         has_points = any(len(series) for series in self.metrics.values())
-        return not (has_points or self.requests) and all(g.is_empty for g in self.gpus.values())
+        return not (has_points or self.requests) and all(g.is_empty for g in self.parts.values())
 
     @property
     def longest(self) -> Series:
@@ -118,5 +129,8 @@ class Golden:
         same = {name for name in ours if name in theirs and ours[name].same_as(theirs[name])}
         return {*ours, *theirs} - same
 
-    def for_gpu(self, gpu: str | None) -> Golden | None:
-        return self.gpus.get(gpu or "") if self.gpus else self
+    def part_for(self, identity: Identity) -> Golden | None:
+        if not self.parts:
+            return self
+        own = self.parts.get(Part(identity.test, identity.gpu))
+        return own or self.parts.get(Part(None, identity.gpu))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Method = Literal["points", "each", "window", "median", "mean", "peak", "convergence"]
+Role = Literal["loss", "memory", "time", "throughput", "count", "score", "other"]
 Direction = Literal["lower", "higher", "neither"]
 
 
@@ -32,6 +33,7 @@ class Rule:
     required: bool = False
     """The run must have the metric even when it is not gated."""
     unit: str = ""
+    role: Role = "other"
 
     @property
     def is_memory(self) -> bool:
@@ -70,3 +72,16 @@ class RuleOverride:
 
     metric: tuple[str, ...]
     settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class MetricSource:
+    """Where a run that left no golden file has a metric's values."""
+
+    metric: str
+    tags: tuple[str, ...] = ()
+    """Its tags in TensorBoard's events. The first that a run has counts."""
+    label: str | None = None
+    """Its label in a log's `label: value` fields."""
+    scale: float = 1.0
+    """Multiplies what the events or the log say."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from goldentool.formats import bridge
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import read_bytes, unreadable
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden, Series
-from goldentool.model.limits import Limits
 from goldentool.model.rule import CaseConfig
 from goldentool.model.words import quote, quoted
 from goldentool.runs import archives
@@ -34,17 +34,17 @@ class Loaded:
     """Why the job died, if its log says."""
 
 
-def load(output: Output, like: Golden | None, config: CaseConfig, limits: Limits) -> Loaded:
+def load(output: Output, like: Golden | None, config: CaseConfig, options: ReadOptions) -> Loaded:
     entry = output.entries[0]
     try:
         if entry.problem:
             raise FormatError(entry.problem)
         if entry.kind == "events":
-            return _from_events(output, like, config, limits)
+            return _from_events(output, like, config, options)
         is_table = like is not None and like.format == "table" and entry.name.endswith(".txt")
         if entry.kind == "log" and not is_table:
             return _from_logs(output.entries, like, config)
-        document = read_entry(entry, limits)
+        document = read_entry(entry, options)
         if document.golden is None and not entry.name.endswith((".json", ".jsonl", ".csv", ".tsv")):
             logged = _from_logs(output.entries, like, config)
             if logged.cause or logged.document.golden is not None:
@@ -56,11 +56,11 @@ def load(output: Output, like: Golden | None, config: CaseConfig, limits: Limits
         return Loaded(unreadable(archives.damaged(error)))
 
 
-def read_entry(entry: Entry, limits: Limits) -> Document:
+def read_entry(entry: Entry, options: ReadOptions) -> Document:
     try:
-        limits.enforce_file_size(entry.size)
+        options.limits.enforce_file_size(entry.size)
         with entry.open() as stream:
-            return read_bytes(stream.read(entry.size + 1), entry.name, limits)
+            return read_bytes(stream.read(entry.size + 1), entry.name, options)
     except FormatError as error:
         return unreadable(error)
     except archives.READ_ERRORS as error:
@@ -89,7 +89,9 @@ def _from_logs(entries: Iterable[Entry], like: Golden | None, config: CaseConfig
     return Loaded(Document(_on_grid(golden, like, config)), cause=cause)
 
 
-def _from_events(output: Output, like: Golden | None, config: CaseConfig, limits: Limits) -> Loaded:
+def _from_events(
+    output: Output, like: Golden | None, config: CaseConfig, options: ReadOptions
+) -> Loaded:
     names = [*(like.metrics if like else ()), *(config.metrics or ())]
     if like is None or like.format == "series":
         names += EXTRACTED
@@ -99,7 +101,7 @@ def _from_events(output: Output, like: Golden | None, config: CaseConfig, limits
     notes, tags = [], set()
     for entry in sorted(output.entries, key=_age):
         with entry.open() as stream:
-            scalars = read_events(stream, by_tag.__contains__, limits)
+            scalars = read_events(stream, by_tag.__contains__, options.limits)
         if scalars.damage:
             message = f"{quote(entry.name)} {scalars.damage}. Only the records before that count."
             notes.append(finding("partial-source", message))

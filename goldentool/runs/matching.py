@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from goldentool.formats.options import ReadOptions
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import Identity
-from goldentool.model.limits import Limits
 from goldentool.model.words import quote, quoted
 from goldentool.runs.entry import Entry, Output, raw_output
 from goldentool.runs.layouts import Location, TestIndex, latest_attempts
@@ -216,7 +216,7 @@ class Matcher:
 
 
 def _looks_like_serving(entry: Entry) -> bool:
-    golden = read_entry(entry, Limits()).golden
+    golden = read_entry(entry, ReadOptions()).golden
     return golden is not None and golden.format == "serving"
 
 

@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import read_bytes
 from goldentool.formats.writer import same_content
 from goldentool.model.errors import GoldentoolError
-from goldentool.model.limits import Limits
 from goldentool.model.words import quoted
 from goldentool.suite import journal, preflight
 from goldentool.suite.git import Git, GitError, literal
@@ -169,7 +169,7 @@ def _commit(
     edited = [path for path, blob in zip(paths, planned, strict=True) if after.get(path) != blob]
     for path in edited:
         versions = (changeset.files[path], git.blob(after.get(path, "")) or b"")
-        if not same_content(*(read_bytes(version, path, Limits()) for version in versions)):
+        if not same_content(*(read_bytes(version, path, ReadOptions()) for version in versions)):
             raise GoldentoolError(f"A hook changed the values in {quoted([path])}.")
     if edited:  # A formatter did that, and git left the index with the bytes from before it.
         git.run("reset", "-q", "--", *literal(edited))

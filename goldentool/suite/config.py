@@ -8,6 +8,7 @@ from typing import Any
 
 from goldentool.formats import schema
 from goldentool.formats.encoding import decode
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.spans import Place
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import Identity
@@ -34,6 +35,10 @@ class Config:
     rules: tuple[tuple[Selection, Mapping[str, Any]], ...] = ()
     known_issues: tuple[KnownIssue, ...] = ()
     limits: Limits = field(default_factory=Limits)
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(self.limits)
 
     def overrides(self, identity: Identity) -> list[RuleOverride]:
         return [

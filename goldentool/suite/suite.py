@@ -39,13 +39,13 @@ class Suite:
         self._case_configs: dict[str, tuple[CaseConfig, str | None]] = {}
 
     def at(self, commit: str) -> "Suite":
-        tree = CommitTree(self.git, commit, self.config.limits)
+        tree = CommitTree(self.git, commit, self.config.reading)
         root = self.known_root or next((r for r in DEFAULT_ROOTS if tree.below(r)), None)
         return Suite(self.base, root, self.config, self.repository, tree)
 
     def overlaid(self, commit: str, paths: set[str]) -> "Suite":
         """This suite, but with some files as another commit has them."""
-        tree = OverlayTree(self.tree, CommitTree(self.git, commit, self.config.limits), paths)
+        tree = OverlayTree(self.tree, CommitTree(self.git, commit, self.config.reading), paths)
         return Suite(self.base, self.known_root, self.config, self.repository, tree)
 
     @property
@@ -205,7 +205,7 @@ def open_suite(
     base, git = top or here, Git(top) if top else None
     try:
         name = _name(chosen.resolve(), base) if chosen else None
-        yield Suite(base, name, settings, git, WorkingTree(base, settings.limits))
+        yield Suite(base, name, settings, git, WorkingTree(base, settings.reading))
     finally:
         if git is not None:
             git.close()

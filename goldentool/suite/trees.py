@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import read_bytes, read_path
 from goldentool.model.errors import GoldentoolError
-from goldentool.model.limits import Limits
 from goldentool.suite.git import Git
 
 
@@ -25,9 +25,9 @@ class Tree(Protocol):
 
 
 class WorkingTree:
-    def __init__(self, base: Path, limits: Limits) -> None:
+    def __init__(self, base: Path, options: ReadOptions) -> None:
         self._base = base
-        self._limits = limits
+        self._options = options
         self._listings: dict[str, list[str]] = {}
 
     def below(self, folder: str) -> list[str]:
@@ -46,21 +46,21 @@ class WorkingTree:
         try:
             # A scan of the suite calls this for every golden, and pathlib would slow it by half.
             with FileIO(os.path.join(self._base, path)) as file:  # noqa: PTH118
-                fits = os.fstat(file.fileno()).st_size <= self._limits.max_file_bytes
+                fits = os.fstat(file.fileno()).st_size <= self._options.limits.max_file_bytes
                 return file.readall() if fits else None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
     def document(self, path: str) -> Document | None:
         file = self._base / path
-        return read_path(file, self._limits) if os.path.lexists(file) else None
+        return read_path(file, self._options) if os.path.lexists(file) else None
 
 
 class CommitTree:
-    def __init__(self, git: Git, commit: str, limits: Limits) -> None:
+    def __init__(self, git: Git, commit: str, options: ReadOptions) -> None:
         self._git = git
         self._commit = commit
-        self._limits = limits
+        self._options = options
 
     @cached_property
     def _blobs(self) -> dict[str, str]:
@@ -74,7 +74,7 @@ class CommitTree:
 
     def document(self, path: str) -> Document | None:
         raw = self.raw(path)
-        return None if raw is None else read_bytes(raw, PurePosixPath(path).name, self._limits)
+        return None if raw is None else read_bytes(raw, PurePosixPath(path).name, self._options)
 
 
 class OverlayTree:

@@ -84,7 +84,7 @@ class Assessor:
         if match.problem:
             output, died = match.outputs[0], ""
             if output.entries[0].kind == "log":
-                cause = load(output, None, CaseConfig(), suite.config.limits).cause
+                cause = load(output, None, CaseConfig(), suite.config.reading).cause
                 died = f" The log reports {cause}" if cause else ""
             yield _unmatched(subject, output, match.problem + died, match.is_new)
             return
@@ -92,11 +92,11 @@ class Assessor:
         like, config = old.golden if old else None, suite.case_config(match.path)
         by_gpu: dict[Identity, list[tuple[Output, Loaded]]] = {}
         for output in match.outputs:
-            loaded = load(output, like, config, suite.config.limits)
+            loaded = load(output, like, config, suite.config.reading)
             if not (targets := self._targets(match.identity, like, output, loaded.document)):
                 problem = (
                     f"{quote(output.label)} is ambiguous: a serving run does not name its GPU, and "
-                    f"the baseline has {quoted(like.gpus if like else ()) or 'none'}. Pass --gpu."
+                    f"the baseline has {quoted(_gpus(like)) or 'none'}. Pass --gpu."
                 )
                 yield _unmatched(subject, output, problem, is_new=False)
             for identity in targets:
@@ -110,11 +110,11 @@ class Assessor:
         self, identity: Identity, like: Golden | None, output: Output, run: Document
     ) -> list[Identity]:
         golden = run.golden
-        if golden is None or golden.format != serving.NAME or golden.gpus:
+        if golden is None or golden.format != serving.NAME or golden.parts:
             return per_gpu(identity, run)
-        if like is not None and not like.gpus and not like.is_empty:
+        if like is not None and not like.parts and not like.is_empty:
             return [identity]
-        known, entry = list(like.gpus if like else ()), output.entries[0]
+        known, entry = _gpus(like), output.entries[0]
         asked = [gpu for gpu in known if self._select.accepts(replace(identity, gpu=gpu))]
         typed = [gpu_in(gpu) or gpu.lower() for gpu in self._select.gpu if gpu.isidentifier()]
         named = (entry.job and entry.job.gpu) or gpu_in("/".join(entry.inner[:-1]))
@@ -139,7 +139,7 @@ class Assessor:
             if self._select.metric and (golden := subject.values(document)) is not None:
                 self.metrics_seen.update(subject.rules(golden).names)
         if out.first_half is not None and run.document.golden is not None:
-            first = read_entry(out.first_half, self._suite.config.limits)
+            first = read_entry(out.first_half, self._suite.config.reading)
             result = with_first_half(
                 subject, result, first, run.document.golden, out.first_half.label
             )
@@ -157,6 +157,10 @@ class Assessor:
             *known_issue_findings(self._suite.config, subject.identity, results),
         )
         return Case(subject, old, attempts, replace(result, diagnosis=diagnose(result)))
+
+
+def _gpus(golden: Golden | None) -> list[str]:
+    return [part.gpu for part in golden.parts if part.gpu] if golden else []
 
 
 def _badness(result: Result) -> tuple[int, bool, float]:

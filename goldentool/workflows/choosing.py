@@ -11,8 +11,10 @@ from goldentool.suite.suite import Suite
 
 
 def per_gpu(identity: Identity, *documents: Document | None) -> list[Identity]:
-    gpus = [gpu for d in documents if d and d.golden for gpu in d.golden.gpus]
-    return [replace(identity, gpu=gpu) for gpu in dict.fromkeys(gpus)] or [identity]
+    parts = dict.fromkeys(part for d in documents if d and d.golden for part in d.golden.parts)
+    return [replace(identity, test=test or identity.test, gpu=gpu) for test, gpu in parts] or [
+        identity
+    ]
 
 
 def identities(suite: Suite, paths: Iterable[str]) -> list[tuple[str, Identity]]:

@@ -30,7 +30,7 @@ class Subject:
     with_curves: bool = False
 
     def values(self, document: Document | None) -> Golden | None:
-        return values_for(document, self.identity.gpu)
+        return values_for(document, self.identity)
 
     def rules(self, golden: Golden) -> Rulebook:
         return self.suite.rules(self.path, self.identity, golden)

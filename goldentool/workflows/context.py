@@ -41,7 +41,7 @@ class Past:
 
     def read(self, revision: Revision, identity: Identity) -> Golden | None:
         raw, name = self._suite.git.blob(revision.blob), revision.path.rpartition("/")[2]
-        return values_for(read_bytes(raw or b"", name, self._suite.config.limits), identity.gpu)
+        return values_for(read_bytes(raw or b"", name, self._suite.config.reading), identity)
 
     def creep(self, subject: Subject, result: Result, new: Golden, old_path: str) -> list[Finding]:
         worsened = [

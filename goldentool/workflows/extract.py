@@ -49,7 +49,7 @@ def extract(
             case = _read_config(Path(model_config))
         else:
             case = suite.case_config(f"{suite.root}/{test}/") if test else CaseConfig()
-        loaded = load(raw_output(entries), None, case, suite.config.limits)
+        loaded = load(raw_output(entries), None, case, suite.config.reading)
     golden = loaded.document.golden
     if golden is None or golden.is_empty:
         reasons = " ".join(item.message for item in loaded.document.defects)

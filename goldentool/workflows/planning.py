@@ -48,8 +48,8 @@ class Edit:
         subject = self.case.subject
         if self.run is None:
             raise ValueError("the edit has no run")
-        name, limits = subject.path.rpartition("/")[2], subject.suite.config.limits
-        return refreshed(old, self.run, name, subject.identity.gpu, self.metrics, limits)
+        name, reading = subject.path.rpartition("/")[2], subject.suite.config.reading
+        return refreshed(old, self.run, name, subject.identity, self.metrics, reading)
 
     def with_findings(self, *findings: Finding) -> "Edit":
         return replace(self, result=self.result.with_findings(*findings))

@@ -102,11 +102,11 @@ class Inspector:
     ) -> list[Finding]:
         found = [*new.defects, *new.quirks]
         for identity in per_gpu(file, new):
-            if (golden := values_for(new, identity.gpu)) is None:
+            if (golden := values_for(new, identity)) is None:
                 continue
             rules = suite.rules(path, identity, golden)
             self.metrics_seen.update(rules.names)
-            found += guard.soundness(golden, rules, values_for(old, identity.gpu))
+            found += guard.soundness(golden, rules, values_for(old, identity))
             rounded = defects.lacking_full_precision(golden, rules)
             if rounded and self._suite.uses_precision_marker:
                 found.append(defects.legacy_precision(rounded))
