@@ -2,26 +2,26 @@
 
 from pathlib import Path
 
+from goldentool.commands.comment import Commented, keep_comment
+from goldentool.commands.diff import diff
+from goldentool.commands.extract import extract
+from goldentool.commands.history import history
+from goldentool.commands.init import init
+from goldentool.commands.noise import noise
+from goldentool.commands.review import review
+from goldentool.commands.status import status
+from goldentool.commands.update import Chooser, UpdateOptions
+from goldentool.commands.update import update as commit_update
+from goldentool.commands.validate import validate
+from goldentool.compare.run_files import USUAL, RunOptions, Runs, run_names
 from goldentool.forges.address import ForgeOptions
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.refresh.publish import Publisher, RequestOptions
 from goldentool.render import json, markdown, text
-from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike
-from goldentool.workflows.comment import Commented, keep_comment
-from goldentool.workflows.diff import diff
-from goldentool.workflows.extract import extract
-from goldentool.workflows.gathering import USUAL, RunOptions, Runs, run_names
-from goldentool.workflows.history import history
-from goldentool.workflows.init import init
-from goldentool.workflows.noise import noise
-from goldentool.workflows.progress import Progress, silent
-from goldentool.workflows.publishing import Publisher, RequestOptions
-from goldentool.workflows.review import review
-from goldentool.workflows.status import status
-from goldentool.workflows.update import Chooser, UpdateOptions
-from goldentool.workflows.update import update as commit_update
-from goldentool.workflows.validate import validate
 
 __all__ = [
     "ForgeOptions",

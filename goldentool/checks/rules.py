@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from goldentool.formats import bridge, inference, serving
 from goldentool.model.golden import Golden
@@ -64,6 +65,10 @@ class Rulebook:
     def __getitem__(self, name: str) -> Rule:
         if name not in self._rules:
             rule = self._ci_rule(name)
+            roles = {"bytes": "memory", "GB": "memory", "s": "time", "ms": "time"}
+            role: Any = roles.get(rule.unit, "throughput" if rule.unit else "other")
+            role = "loss" if "loss" in name else "count" if name == "num-zeros" else role
+            rule = replace(rule, role=role)
             for override in self._overrides:
                 if any(metric_matches(name, pattern) for pattern in override.metric):
                     rule = replace(rule, **override.settings)

@@ -125,6 +125,7 @@ def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement)
         absolute_tolerance=rule.absolute_tolerance or None,
         better=rule.direction,
         unit=rule.unit,
+        role=rule.role,
         golden_level=levels[0],
         run_level=levels[1],
         first_diverging_step=(

@@ -26,11 +26,11 @@ def diff(
     remote: o.Remote = "origin",
 ) -> None:
     """Give CI's verdict on a run, and say why it fails. Exits 1 if it does."""
+    from goldentool.commands.diff import diff
+    from goldentool.compare.parallel import usable_workers
+    from goldentool.compare.run_files import RunOptions
     from goldentool.forges.address import ForgeOptions
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.diff import diff
-    from goldentool.workflows.gathering import RunOptions
-    from goldentool.workflows.parallel import usable_workers
+    from goldentool.model.selection import Selection
 
     output = Output.of(format, file, verbose)
     forge = ForgeOptions(None, host, project, remote)

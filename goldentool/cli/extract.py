@@ -29,12 +29,12 @@ def extract(
     remote: o.Remote = "origin",
 ) -> None:
     """Write the golden that upstream's extractor would, from TensorBoard events or a log."""
+    from goldentool.commands.extract import extract
+    from goldentool.compare.run_files import RunOptions
     from goldentool.forges.address import ForgeOptions
+    from goldentool.model.selection import Selection
     from goldentool.suite.case_config import CASE_CONFIG
     from goldentool.suite.journal import write_atomically
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.extract import extract
-    from goldentool.workflows.gathering import RunOptions
 
     if file is not None and file.is_file() and file.stat().st_size and not force:
         raise GoldentoolError(f"{file} exists. Use `update`, which has the guard, or pass --force.")

@@ -18,8 +18,8 @@ def history(
     config: o.Config = None,
 ) -> None:
     """Show each refresh of the selected goldens, or rank the suite by how far it worsened."""
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.history import history
+    from goldentool.commands.history import history
+    from goldentool.model.selection import Selection
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
     with progress() as step:

@@ -17,6 +17,6 @@ def _validate() -> None:
         from goldentool.cli.main import app
 
         app(["validate", "--since", since, *sys.argv[1:]], prog_name="goldentool")
-    from goldentool.workflows.validate import validate
+    from goldentool.commands.validate import validate
 
     Output().finish(validate(sys.argv[1:], since=since, require_since=False))

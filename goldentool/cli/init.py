@@ -13,7 +13,7 @@ def init(
     root: o.Root = None,
 ) -> None:
     """Propose a config and a pre-commit entry for this repository. Overwrites nothing."""
-    from goldentool.workflows.init import init
+    from goldentool.commands.init import init
 
     output = Output.of(format, file, verbose=False)
     output.finish(init(write=write, root=root))

@@ -6,12 +6,12 @@ from dataclasses import replace
 import typer
 
 from goldentool.cli.output import show, width
+from goldentool.commands.update import Chooser
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import count, printable
+from goldentool.refresh.plan import Edit, Planner
 from goldentool.render import text_result
 from goldentool.render.page import Page
-from goldentool.workflows.planning import Edit, Planner
-from goldentool.workflows.update import Chooser
 
 _KEYS = "[a]ccept  [s]kip  choose [m]etrics  [A]ccept the rest with no finding  [q]uit"
 

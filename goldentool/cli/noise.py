@@ -20,10 +20,10 @@ def noise(
     remote: o.Remote = "origin",
 ) -> None:
     """Measure how much repeats of a test differ, and propose a rule that would hold."""
+    from goldentool.commands.noise import noise
+    from goldentool.compare.run_files import RunOptions
     from goldentool.forges.address import ForgeOptions
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.gathering import RunOptions
-    from goldentool.workflows.noise import noise
+    from goldentool.model.selection import Selection
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
     options = RunOptions(golden, forge=ForgeOptions(None, host, project, remote))

@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, NoReturn
 from goldentool.model.errors import GoldentoolError
 
 if TYPE_CHECKING:
+    from goldentool.model.progress import Progress
     from goldentool.model.report import Report
     from goldentool.render.page import Page
-    from goldentool.workflows.progress import Progress
 
 _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 5.0

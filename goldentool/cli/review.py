@@ -25,8 +25,8 @@ def review(
     config: o.Config = None,
 ) -> None:
     """Say what a change in git did to the goldens. Exits 1 on an error that no commit allowed."""
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.review import review
+    from goldentool.commands.review import review
+    from goldentool.model.selection import Selection
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
     with progress() as step:

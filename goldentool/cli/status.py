@@ -15,8 +15,8 @@ def status(
     config: o.Config = None,
 ) -> None:
     """Show the goldens by test and GPU: their age, their defects, and what CI lacks."""
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.status import status
+    from goldentool.commands.status import status
+    from goldentool.model.selection import Selection
 
     output = Output.of(format, file, verbose)
     output.finish(status(Selection(test, gpu, env, dtype, metric), root=root, config=config))

@@ -26,9 +26,9 @@ def validate(
     config: o.Config = None,
 ) -> None:
     """Check that goldens are sound. Exits 1 on an error."""
-    from goldentool.suite.selectors import Selection
-    from goldentool.workflows.parallel import usable_workers
-    from goldentool.workflows.validate import validate
+    from goldentool.commands.validate import validate
+    from goldentool.compare.parallel import usable_workers
+    from goldentool.model.selection import Selection
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
     report = validate(

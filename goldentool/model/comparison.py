@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goldentool.model.rule import Direction
+from goldentool.model.rule import Direction, Role
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class MetricResult:
     trend: tuple[float | None, ...] = ()
     """Signed deviations from the first step to the last, in a few buckets."""
     curve: Curve | None = None
+    role: Role = "other"
 
     @property
     def passed(self) -> bool:

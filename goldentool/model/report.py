@@ -21,6 +21,8 @@ class Diagnosis:
     evidence: str
     next_step: str
     refresh: bool = False
+    details: tuple[str, ...] = ()
+    """What else the curves and the repository's history show, a sentence each."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,18 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Outline:
+    """A new golden at a glance, since there is nothing to compare it with."""
+
+    points: int
+    last_step: int | None = None
+    first_loss: float | None = None
+    last_loss: float | None = None
+    memory: float | None = None
+    memory_unit: str = ""
+
+
+@dataclass(frozen=True)
 class Result:
     golden: str
     test: str = ""
@@ -106,6 +120,9 @@ class Result:
     last_changed: str | None = None
     history: tuple[Refresh, ...] = ()
     noise: tuple[Noise, ...] = ()
+    not_compared: str | None = None
+    """What CI compares and this verdict does not, such as `exact checks not made`."""
+    outline: Outline | None = None
 
     @classmethod
     def of(cls, golden: str, identity: Identity, status: Status = "pass") -> "Result":
@@ -174,6 +191,22 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Shift:
+    """A move of one metric that many tests on one GPU share."""
+
+    metric: str
+    gpu: str | None
+    moved: int
+    total: int
+    median_change: float
+    worse: bool
+    gated: bool
+    unit: str = ""
+    goldens: tuple[str, ...] = ()
+    """Those that moved."""
+
+
+@dataclass(frozen=True)
 class Commit:
     message: str
     goldens: tuple[str, ...]
@@ -207,6 +240,7 @@ class Report:
     proposed_hook: str | None = None
     notices: tuple[str, ...] = ()
     next_command: str | None = None
+    shifts: tuple[Shift, ...] = ()
 
     @property
     def ok(self) -> bool:

@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 from goldentool.formats.options import ReadOptions
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import Identity
+from goldentool.model.selection import Selection
 from goldentool.model.words import quote, quoted
 from goldentool.runs.entry import Entry, Output, raw_output
 from goldentool.runs.layouts import Location, TestIndex, latest_attempts
 from goldentool.runs.loading import read_entry
 from goldentool.suite.naming import BASELINE, first_half_name, golden_name, gpu_in
-from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
 
 

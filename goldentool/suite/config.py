@@ -14,8 +14,8 @@ from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import Identity
 from goldentool.model.limits import Limits
 from goldentool.model.rule import RuleOverride
+from goldentool.model.selection import FIELDS, Selection
 from goldentool.suite.naming import Naming
-from goldentool.suite.selectors import FIELDS, Selection
 
 CONFIG_NAME = "goldentool.toml"
 _SCOPE = (*FIELDS, "metric")

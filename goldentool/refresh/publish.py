@@ -6,21 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count as count_from
 
+from goldentool.commands.review import review
+from goldentool.commands.update import UpdateOptions
+from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import Address, first_variable, parse_run, resolve
 from goldentool.forges.forge import Forge, Proposal
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
+from goldentool.model.selection import Selection
 from goldentool.model.words import clip, count, printable, quote
+from goldentool.refresh.destination import has_unmerged_work
+from goldentool.refresh.message import subject, why_left
 from goldentool.suite.git import Git
 from goldentool.suite.remote import Remote
-from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import PathLike, open_suite
 from goldentool.suite.trailers import RUN_TRAILER, trailer
-from goldentool.workflows.destination import has_unmerged_work
-from goldentool.workflows.gathering import RunOptions
-from goldentool.workflows.message import subject, why_left
-from goldentool.workflows.review import review
-from goldentool.workflows.update import UpdateOptions
 
 _CI_BRANCH = ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH", "GITHUB_HEAD_REF")
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 
 from goldentool.checks import guard
 from goldentool.checks.diagnosis import diagnose
+from goldentool.compare.known_issues import known_issue_findings
+from goldentool.compare.old_and_new import Subject, compare, goldens_own_defects
+from goldentool.compare.resumed_half import with_first_half
+from goldentool.compare.stale_run import Staleness
 from goldentool.formats import serving
 from goldentool.formats.document import Document
 from goldentool.model.finding import finding
@@ -12,18 +16,14 @@ from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Repeat, Result
 from goldentool.model.rule import CaseConfig
+from goldentool.model.selection import Selection
 from goldentool.model.words import quote, quoted
 from goldentool.runs.entry import Output
 from goldentool.runs.loading import Loaded, load, read_entry
 from goldentool.runs.matching import Match
 from goldentool.suite.naming import gpu_in
-from goldentool.suite.selectors import Selection
+from goldentool.suite.selected import per_gpu
 from goldentool.suite.suite import Suite
-from goldentool.workflows.choosing import per_gpu
-from goldentool.workflows.comparing import Subject, compare, goldens_own_defects
-from goldentool.workflows.known_issues import known_issue_findings
-from goldentool.workflows.resuming import with_first_half
-from goldentool.workflows.staleness import Staleness
 
 _BADNESS = {"pass": 0, "skipped": 0, "new": 0, "fail": 1, "error": 2}
 

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goldentool.checks.defects import non_finite
+from goldentool.compare.run_files import USUAL, RunOptions, list_run
 from goldentool.formats.reader import FORMATS
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.identity import Identity
+from goldentool.model.progress import Progress, silent
 from goldentool.model.rule import CaseConfig
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.model.words import quoted
 from goldentool.runs.archives import Archives
 from goldentool.runs.collect import Collector
@@ -16,10 +19,7 @@ from goldentool.runs.entry import Entry, raw_output
 from goldentool.runs.layouts import TestIndex, latest_attempts
 from goldentool.runs.loading import load
 from goldentool.suite.case_config import CASE_CONFIG, parse_case_config
-from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.gathering import USUAL, RunOptions, list_run
-from goldentool.workflows.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Result
+from goldentool.model.selection import Selection
 from goldentool.model.words import quote, quoted
-from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
 
 

@@ -5,17 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from goldentool.checks.diagnosis import group_failures
+from goldentool.checks.fleet import fleet_shifts
+from goldentool.compare.against_runs import Assessor, Case
+from goldentool.compare.next_command import Invocation, after_diff
+from goldentool.compare.parallel import in_batches
+from goldentool.compare.run_files import USUAL, Gathered, RunOptions, Runs, gather, run_names
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import metric_matches
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.model.words import quote
-from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.advice import Invocation, after_diff
-from goldentool.workflows.assessing import Assessor, Case
-from goldentool.workflows.gathering import USUAL, Gathered, RunOptions, Runs, gather, run_names
-from goldentool.workflows.parallel import in_batches
-from goldentool.workflows.progress import Progress, silent
 
 
 def diff(
@@ -94,6 +95,7 @@ def run_report(
         absent_jobs=tuple(gathered.absent_jobs),
         sources=tuple(dict.fromkeys(sources)),
         notices=tuple(notices),
+        shifts=fleet_shifts(results),
     )
 
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cached_property
 
+from goldentool.compare.old_and_new import Subject
 from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
 from goldentool.model.golden import Golden
 from goldentool.model.report import Result
 from goldentool.model.words import printable
 from goldentool.suite.suite import Suite
 from goldentool.suite.trailers import Allowance, allowances
-from goldentool.workflows.comparing import Subject
 
 # Git alone cannot show these again, but a reviewer should know that they were overridden.
 _OF_RUNS = ("stale-run", "runs-disagree", "resume-mismatch")

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from goldentool.checks.noise import LEAST_RUNS, measure_noise
+from goldentool.commands.diff import all_cases, run_report
+from goldentool.compare.against_runs import Assessor, Case
+from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
 from goldentool.model.finding import finding
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.model.words import count, printable
-from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, open_suite
-from goldentool.workflows.assessing import Assessor, Case
-from goldentool.workflows.diff import all_cases, run_report
-from goldentool.workflows.gathering import USUAL, RunOptions, Runs, gather, run_names
-from goldentool.workflows.progress import Progress, silent
 
 
 def noise(

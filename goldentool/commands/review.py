@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from goldentool.checks.fleet import fleet_shifts
+from goldentool.compare.allowances import Allowances
+from goldentool.compare.old_and_new import Subject, compare
+from goldentool.compare.past import Past, Siblings
 from goldentool.formats.document import Document
 from goldentool.formats.reader import located
 from goldentool.formats.writer import same_content
 from goldentool.model.finding import finding
 from goldentool.model.identity import Identity
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Change, Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.suite.case_config import config_changes
 from goldentool.suite.coverage import coverage
-from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.selected import identities, per_gpu
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.allowances import Allowances
-from goldentool.workflows.choosing import identities, per_gpu
-from goldentool.workflows.comparing import Subject, compare
-from goldentool.workflows.context import Past, Siblings
-from goldentool.workflows.progress import Progress, silent
 
 Pair = tuple[str | None, str | None]
 """A golden's path before and after."""
@@ -62,6 +63,7 @@ def review(
         command="review",
         exit_code=int(any(result.blocked for result in results)),
         results=tuple(sorted(results, key=Result.rank)),
+        shifts=fleet_shifts(results),
         base=fork,
         head=tip if head else None,
     )

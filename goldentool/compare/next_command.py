@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import ForgeOptions, without_credentials
 from goldentool.model.report import Result
-from goldentool.suite.selectors import Selection
+from goldentool.model.selection import Selection
 from goldentool.suite.suite import PathLike
-from goldentool.workflows.gathering import RunOptions
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from goldentool.checks import defects, guard
+from goldentool.compare.parallel import in_batches
 from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.finding import NO_GOLDEN_CODES, Finding
 from goldentool.model.identity import Identity
 from goldentool.model.report import Report, Result, Status
-from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.suite.selected import choose, per_gpu
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.choosing import choose, per_gpu
-from goldentool.workflows.parallel import in_batches
 
 
 def validate(

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from goldentool.checks import guard
 from goldentool.checks.verdict import Verdict, judge
+from goldentool.compare.old_and_new import Subject
 from goldentool.formats.document import Document
 from goldentool.formats.reader import located
 from goldentool.model.golden import Golden
 from goldentool.model.report import Result
 from goldentool.suite.naming import first_half_name
-from goldentool.workflows.comparing import Subject
 
 
 def with_first_half(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from goldentool.checks.creep import Version, creep
+from goldentool.compare.old_and_new import Subject
 from goldentool.formats.document import values_for
 from goldentool.formats.reader import read_bytes
 from goldentool.model.finding import Finding, finding
@@ -13,9 +14,8 @@ from goldentool.model.report import Result
 from goldentool.model.words import quoted
 from goldentool.suite.coverage import coverage
 from goldentool.suite.history import Revision, revisions
+from goldentool.suite.selected import identities
 from goldentool.suite.suite import Suite
-from goldentool.workflows.choosing import identities
-from goldentool.workflows.comparing import Subject
 
 # A refresh that worsens a level by less than this share of its tolerance is not blamed for creep.
 _CREEP_SHARE = 0.05

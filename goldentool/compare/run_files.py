@@ -9,16 +9,16 @@ from pathlib import Path
 
 from goldentool.forges.address import ForgeOptions, parse_run, without_credentials
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.progress import Progress
 from goldentool.model.report import AbsentJob, Source
+from goldentool.model.selection import Selection
 from goldentool.model.words import count, listing, quote, quoted
 from goldentool.runs.archives import Archives
 from goldentool.runs.collect import Collector, Listing
 from goldentool.runs.matching import Match, Matcher
 from goldentool.suite.naming import gpu_in
-from goldentool.suite.selectors import Selection
+from goldentool.suite.selected import identities
 from goldentool.suite.suite import PathLike, Suite
-from goldentool.workflows.choosing import identities
-from goldentool.workflows.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def list_run(
         git, commit = suite.repository, options.commit
         commit = (commit and git and git.resolve(commit)) or commit
         return Listing(collector.collect(Path(run), Source(run, commit=commit)))
-    from goldentool.workflows.fetching import Fetcher
+    from goldentool.forges.pipeline_files import Fetcher
 
     fetcher = Fetcher(suite, select, options.forge, options.failed_jobs, collector, progress)
     return fetcher.fetch(reference)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from goldentool.formats.document import Document
 from goldentool.model.identity import Identity
+from goldentool.model.selection import Selection
 from goldentool.suite.naming import BASELINE
-from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
 
 

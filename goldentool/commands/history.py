@@ -6,17 +6,17 @@ from dataclasses import replace
 from goldentool.checks.arithmetic import Shared, level, relative_change
 from goldentool.checks.creep import Version, creep
 from goldentool.checks.rules import Rulebook
+from goldentool.compare.old_and_new import Subject
+from goldentool.compare.past import Past
 from goldentool.model.comparison import MetricResult
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.golden import NO_POINTS, Golden, Series
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Level, Refresh, Report, Result
-from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.suite.selected import choose
 from goldentool.suite.suite import PathLike, open_suite
 from goldentool.suite.trailers import recorded_reason
-from goldentool.workflows.choosing import choose
-from goldentool.workflows.comparing import Subject
-from goldentool.workflows.context import Past
-from goldentool.workflows.progress import Progress, silent
 
 
 def history(

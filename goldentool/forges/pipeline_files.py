@@ -9,13 +9,13 @@ from goldentool.forges.address import ForgeOptions, RunRef, resolve
 from goldentool.forges.connect import connect
 from goldentool.forges.downloads import download_all
 from goldentool.forges.forge import Artifact, Job
+from goldentool.model.progress import Progress
 from goldentool.model.report import AbsentJob
+from goldentool.model.selection import Selection
 from goldentool.runs.collect import Collector, Listing
 from goldentool.runs.entry import Entry
 from goldentool.suite.naming import golden_name
-from goldentool.suite.selectors import Selection
 from goldentool.suite.suite import Suite
-from goldentool.workflows.progress import Progress
 
 Delivery = tuple[Job, list[Entry]]
 # Forges answer 404 to both.

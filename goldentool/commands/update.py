@@ -5,25 +5,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from goldentool.commands.diff import all_cases, run_report
+from goldentool.compare.against_runs import Assessor
+from goldentool.compare.next_command import Invocation
+from goldentool.compare.past import Past, Siblings
+from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
 from goldentool.formats.document import Document
 from goldentool.model.errors import GoldentoolError, suggestion
 from goldentool.model.finding import CODES, UNALLOWABLE_CODES
+from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Commit, Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.model.words import quote
+from goldentool.refresh.destination import Destination
+from goldentool.refresh.message import commit_message
+from goldentool.refresh.plan import Edit, Only, Planner
 from goldentool.suite import committer, preflight
 from goldentool.suite.committer import Changeset
 from goldentool.suite.naming import first_half_name
-from goldentool.suite.selectors import EVERYTHING, Selection
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.advice import Invocation
-from goldentool.workflows.assessing import Assessor
-from goldentool.workflows.context import Past, Siblings
-from goldentool.workflows.destination import Destination
-from goldentool.workflows.diff import all_cases, run_report
-from goldentool.workflows.gathering import USUAL, RunOptions, Runs, gather, run_names
-from goldentool.workflows.message import commit_message
-from goldentool.workflows.planning import Edit, Only, Planner
-from goldentool.workflows.progress import Progress, silent
 
 Chooser = Callable[[list[Edit], Planner], list[Edit]]
 """Given the edits, returns those to make."""

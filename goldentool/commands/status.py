@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from goldentool.commands.validate import Inspector
+from goldentool.compare.past import Past
 from goldentool.model.finding import finding
 from goldentool.model.report import Report, Result
+from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.suite.coverage import coverage, missing
-from goldentool.suite.selectors import EVERYTHING, Selection
+from goldentool.suite.selected import choose
 from goldentool.suite.suite import PathLike, Suite, open_suite
-from goldentool.workflows.choosing import choose
-from goldentool.workflows.context import Past
-from goldentool.workflows.validate import Inspector
 
 
 def status(

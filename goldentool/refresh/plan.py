@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from goldentool.checks.guard import mixed_precision
+from goldentool.compare.against_runs import Attempt, Case
+from goldentool.compare.next_command import is_stale
+from goldentool.compare.old_and_new import compare
+from goldentool.compare.past import Past
 from goldentool.formats.document import Document
 from goldentool.formats.writer import refreshed, same_content
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
 from goldentool.model.report import Action, Result
 from goldentool.suite.suite import Suite
-from goldentool.workflows.advice import is_stale
-from goldentool.workflows.assessing import Attempt, Case
-from goldentool.workflows.comparing import compare
-from goldentool.workflows.context import Past
 
 Only = Literal["improvements", "stale"]
 # These are about the runs, and so hold whichever part of them is recorded.

@@ -1,0 +1,1 @@
+"""A module for each command, which returns a report. None imports another."""

@@ -1,0 +1,1 @@
+"""An update's steps: plan, guard, commit and publish."""

@@ -1,1 +1,0 @@
-"""The operations, as typed functions that return a report."""
