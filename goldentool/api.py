@@ -10,7 +10,7 @@ from goldentool.commands.init import init
 from goldentool.commands.noise import noise
 from goldentool.commands.review import review
 from goldentool.commands.status import status
-from goldentool.commands.update import Chooser, UpdateOptions
+from goldentool.commands.update import Chooser
 from goldentool.commands.update import update as commit_update
 from goldentool.commands.validate import validate
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, run_names
@@ -19,9 +19,10 @@ from goldentool.model.errors import GoldentoolError
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.refresh.options import UpdateOptions
 from goldentool.refresh.publish import Publisher, RequestOptions
 from goldentool.render import json, markdown, text
-from goldentool.suite.suite import PathLike
+from goldentool.suite.paths import PathLike
 
 __all__ = [
     "ForgeOptions",

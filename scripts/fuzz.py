@@ -13,11 +13,11 @@ with atheris.instrument_imports(include=["goldentool"]):
     from goldentool.formats.reader import FORMATS, read_bytes
     from goldentool.model.limits import Limits
     from goldentool.model.report import Source
+    from goldentool.profiles.naming import Naming, golden_name
     from goldentool.runs.entry import Entry
-    from goldentool.runs.layouts import TestIndex, latest_attempts
+    from goldentool.runs.locating import TestIndex, latest_attempts
     from goldentool.runs.logs import LogReader
     from goldentool.runs.tensorboard import read_events
-    from goldentool.suite.naming import Naming, golden_name
 
 
 def logs(data: bytes) -> None:

@@ -61,6 +61,6 @@ def test_every_code_and_conclusion_is_explained():
     text = (PROJECT / "docs/findings.md").read_text()
     sections = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", text))
     assert [
-        c for c, severity in CODES.items() if f"| `{c}` |" not in sections[f"{severity.title()}s"]
+        c for c, kind in CODES.items() if f"| `{c}` |" not in sections[f"{kind.severity.title()}s"]
     ] == []
     assert [rule.kind for rule in RULES if f"`{rule.kind}`" not in sections["The diagnosis"]] == []

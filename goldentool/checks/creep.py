@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from goldentool.checks.arithmetic import Shared
-from goldentool.checks.rules import Rulebook
 from goldentool.model import units
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import NO_POINTS, Golden
 from goldentool.model.words import quote
+from goldentool.profiles.rulebook import Rulebook
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from goldentool.checks import outputs
-from goldentool.checks.rules import Rulebook
 from goldentool.formats.schema import number
 from goldentool.model.finding import NO_GOLDEN_CODES, Finding, Severity, finding
 from goldentool.model.golden import NO_POINTS, Golden, Series
 from goldentool.model.words import quote, quoted, step_list
-
-TIMING = "iteration-time"
+from goldentool.profiles.rulebook import Rulebook
 
 
 def defects(golden: Golden, rules: Rulebook) -> list[Finding]:
@@ -20,8 +18,7 @@ def defects(golden: Golden, rules: Rulebook) -> list[Finding]:
     if golden.is_empty:
         return [finding("empty", "The file has no metric. Record a good run, or delete it.")]
     found = [*_headers(golden), *_absent(golden, rules), *_unchecked(rules)]
-    if golden.format == "series":
-        found += _against_last_step(golden, rules)
+    found += _against_last_step(golden, rules)
     if golden.legacy:
         message = "The file has the old list form, which CI no longer reads. `update` replaces it."
         found.append(finding("legacy-format", message))
@@ -34,7 +31,7 @@ def excuse_inherited(found: Iterable[Finding], before: Iterable[Finding]) -> lis
     return [item.as_inherited() if (item.code, item.message) in known else item for item in found]
 
 
-def non_finite(golden: Golden, old: Golden | None = None) -> Iterator[Finding]:
+def non_finite(golden: Golden, rules: Rulebook, old: Golden | None = None) -> Iterator[Finding]:
     for name, series in golden.metrics.items():
         if series.finite.all():
             continue
@@ -48,7 +45,7 @@ def non_finite(golden: Golden, old: Golden | None = None) -> Iterator[Finding]:
         else:
             advice = "Record a complete run." if old is None else "That is new: rerun the test."
         message = f"{quote(name)} has no finite value{where}. {advice}"
-        severity: Severity = "warning" if name == TIMING else "error"
+        severity: Severity = "warning" if rules[name].role == "time" else "error"
         item = finding("non-finite", message, name, shown[0], severity=severity)
         yield item if len(new_steps) else item.as_inherited()
     if requests := _non_finite_requests(golden):
@@ -60,7 +57,7 @@ def non_finite(golden: Golden, old: Golden | None = None) -> Iterator[Finding]:
 
 def lacking_full_precision(golden: Golden, rules: Rulebook) -> list[str]:
     """The metrics for which upstream's lint would want the `full` marker."""
-    if golden.format != "series" or not rules.config.deterministic or rules.config.skipped:
+    if not rules.marks_precision or not rules.config.deterministic or rules.config.skipped:
         return []
     return [name for name, series in golden.metrics.items() if not series.full_precision]
 
@@ -110,12 +107,13 @@ def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
     for name in (*rules.absent, *blank):
         message = (
             f"{quote(name)} is gated, but the file has no value for it. "
-            "Record a run that has it, or take it out of METRICS."
+            f"Record a run that has it, or take it out of {rules.gate_setting}."
         )
         yield finding("config-mismatch", message, name)
     if golden.requests and (requests := outputs.unjudged_requests(golden, rules)):
         message = (
-            f"No gated metric applies to request {quoted(requests)}, so CI fails. Set METRICS."
+            f"No gated metric applies to request {quoted(requests)}, so CI fails. "
+            f"Set {rules.gate_setting}."
         )
         yield finding("config-mismatch", message)
 
@@ -123,11 +121,10 @@ def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
 def _unchecked(rules: Rulebook) -> Iterator[Finding]:
     if rules.config.skipped or not (names := rules.unchecked):
         return
-    if rules.mode == "rl":
-        why = "CI has no RL rule under that spelling (its loss rule looks for `lm-loss`)"
-    else:
-        why = "the golden does not have it"
-    message = f"METRICS lists {quoted(names)}, but {why}, so it is never checked. Correct METRICS."
+    message = (
+        f"{rules.gate_setting} lists {quoted(names)}, but {rules.why_unchecked}, so it is never "
+        f"checked. Correct {rules.gate_setting}."
+    )
     yield finding("unchecked-metric", message)
 
 

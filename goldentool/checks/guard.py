@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import permutations
 
 from goldentool.checks.defects import defects, excuse_inherited, non_finite
-from goldentool.checks.rules import Rulebook
 from goldentool.checks.shape import shape_findings
 from goldentool.checks.shifts import shift_findings
 from goldentool.checks.verdict import Verdict, judge
@@ -13,6 +12,7 @@ from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden
 from goldentool.model.units import percent
 from goldentool.model.words import quote, quoted
+from goldentool.profiles.rulebook import Rulebook
 
 
 def soundness(
@@ -22,7 +22,7 @@ def soundness(
     found = defects(new, rules)
     if found and old is not None and old_rules is not None:
         found = excuse_inherited(found, defects(old, old_rules))
-    return [*found, *non_finite(new, old)]
+    return [*found, *non_finite(new, rules, old)]
 
 
 def refresh_findings(verdict: Verdict) -> list[Finding]:

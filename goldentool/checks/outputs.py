@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from goldentool.checks.arithmetic import close
-from goldentool.checks.rules import OUTPUTS, Rulebook
 from goldentool.formats.schema import number
 from goldentool.model.comparison import Check, MetricResult
 from goldentool.model.golden import Golden
 from goldentool.model.rule import Rule
 from goldentool.model.words import count, quote, quoted
+from goldentool.profiles.rulebook import OUTPUTS, Rulebook
 
 Request = Mapping[str, Any]
 REQUESTS = "requests"

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from goldentool.checks.defects import reaches
-from goldentool.checks.rules import OUTPUTS, has_output
 from goldentool.checks.verdict import Verdict, logged_span
 from goldentool.model.finding import Finding, Severity, finding
 from goldentool.model.golden import STEP_FORMATS, Series
 from goldentool.model.words import count, quote, quoted, step_list
+from goldentool.profiles.rulebook import OUTPUTS, has_output
 
 _MOST_LOST = 0.25
 

@@ -123,7 +123,7 @@ def _localized(name: str, shared: Shared, failing: np.ndarray, rule: Rule) -> Fi
         f"{quote(name)} fails in one stretch, steps {first} to {last}, where the run is "
         f"{units.direction(typical)}; its level holds."
     )
-    if rule.is_memory and "max" in name:
+    if rule.high_water_mark:
         message += " Peak memory is a high-water mark, which starts again after a restart."
     return finding("localized", message, name, first)
 

@@ -8,11 +8,11 @@ import numpy as np
 from goldentool.checks import curves, outputs
 from goldentool.checks.arithmetic import Shared, deviations, finite, median, relative_change
 from goldentool.checks.methods import Measurement, measure
-from goldentool.checks.rules import OUTPUTS, Rulebook
 from goldentool.model.comparison import Check, Example, MetricResult
 from goldentool.model.golden import NO_POINTS, STEP_FORMATS, Golden, Series, Steps
 from goldentool.model.report import Status
 from goldentool.model.rule import Rule
+from goldentool.profiles.rulebook import OUTPUTS, Rulebook
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def judge(golden: Golden, run: Golden, rules: Rulebook, *, with_curves: bool = F
             old, rule = _as_logged(old, new, run, rule), replace(rule, exact=False)
         measured = measure(old, new or NO_POINTS, rule)
         result = _figures(name, old, new or NO_POINTS, rule, measured)
-        if extra := _presence(old, new, rule, whole_run_needed=golden.format == "bridge"):
+        if extra := _presence(old, new, rule):
             failed = tuple(replace(check, passed=False) for check in result.checks)
             checks = result.checks if new else failed
             result = replace(result, checks=(*checks, extra))
@@ -89,11 +89,11 @@ def logged_span(series: Series, run: Golden, rule: Rule) -> Series:
     return run.longest if run.approximate and rule.is_memory else series
 
 
-def _presence(old: Series, new: Series | None, rule: Rule, whole_run_needed: bool) -> Check | None:
+def _presence(old: Series, new: Series | None, rule: Rule) -> Check | None:
     if (rule.gated and not len(old)) or (new is None and (rule.gated or rule.required)):
         side = "run" if len(old) else "golden"
         return Check("present", False, 1, detail=f"the {side} does not have it")
-    if whole_run_needed and new is not None:
+    if rule.all_steps and new is not None:
         missing = int((~np.isin(old.steps, new.steps)).sum())
         if missing:
             return Check(

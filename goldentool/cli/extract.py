@@ -33,13 +33,10 @@ def extract(
     from goldentool.compare.run_files import RunOptions
     from goldentool.forges.address import ForgeOptions
     from goldentool.model.selection import Selection
-    from goldentool.suite.case_config import CASE_CONFIG
     from goldentool.suite.journal import write_atomically
 
     if file is not None and file.is_file() and file.stat().st_size and not force:
         raise GoldentoolError(f"{file} exists. Use `update`, which has the guard, or pass --force.")
-    if model_config is None and file is not None and file.with_name(CASE_CONFIG).is_file():
-        model_config = file.with_name(CASE_CONFIG)
     with progress() as step:
         extracted = extract(
             run,
@@ -49,6 +46,7 @@ def extract(
             root=root,
             config=config,
             progress=step,
+            destination=file,
         )
     notes = [f"{item.severity} {item.code}: {item.message}" for item in extracted.findings]
     if not extracted.configured:

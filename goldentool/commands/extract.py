@@ -16,10 +16,12 @@ from goldentool.model.words import quoted
 from goldentool.runs.archives import Archives
 from goldentool.runs.collect import Collector
 from goldentool.runs.entry import Entry, raw_output
-from goldentool.runs.layouts import TestIndex, latest_attempts
 from goldentool.runs.loading import load
-from goldentool.suite.case_config import CASE_CONFIG, parse_case_config
-from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.runs.locating import FolderIndex, latest_attempts
+from goldentool.runs.source import Wanted
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
+from goldentool.suite.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,21 @@ def extract(
     root: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = silent,
+    destination: PathLike | None = None,
 ) -> Extracted:
     """Without `model_config`, the config is that of the test which `select` or the run names."""
     with open_suite(root, config) as suite, Archives() as store:
-        collector = Collector(store, suite.config.limits)
-        entries = list_run(suite, str(run), select, options, collector, progress).entries
+        wanted = Wanted(suite, select, Collector(store, suite.config.limits), progress)
+        entries = list_run(str(run), wanted, options).entries
         test, entries = _one_job(suite, select, entries, str(run))
         if model_config is not None:
-            case = _read_config(Path(model_config))
+            case = _read_config(suite, Path(model_config))
+        elif destination and suite.cases.config(suite.paths.name(destination)).present:
+            case = suite.cases.config(suite.paths.name(destination))
         else:
-            case = suite.case_config(f"{suite.root}/{test}/") if test else CaseConfig()
+            case = (
+                suite.cases.config(f"{suite.catalog.test_folders[test]}/") if test else CaseConfig()
+            )
         loaded = load(raw_output(entries), None, case, suite.config.reading)
     golden = loaded.document.golden
     if golden is None or golden.is_empty:
@@ -58,8 +65,9 @@ def extract(
     kept = {name: series for name, series in golden.metrics.items() if select.accepts_metric(name)}
     golden = replace(golden, metrics=kept)
     text = FORMATS[golden.format].write(golden, None)
-    found = [*loaded.notes, *non_finite(golden)]
-    last = min((s.last_step for n, s in kept.items() if n.endswith("loss")), default=None)
+    rules = suite.profile.rules(golden, case, Identity(test or ""))
+    found = [*loaded.notes, *non_finite(golden, rules)]
+    last = min((s.last_step for n, s in kept.items() if rules[n].role == "loss"), default=None)
     if last and case.last_step and last + (golden.longest.interval or 1) <= case.last_step:
         message = f"The loss stops at step {last}, but the test runs to {case.last_step}."
         found.append(finding("truncated", message))
@@ -71,12 +79,12 @@ def extract(
 def _one_job(
     suite: Suite, select: Selection, entries: list[Entry], run: str
 ) -> tuple[str | None, list[Entry]]:
-    tests = suite.test_folders
-    by_test = Selection(test=select.test)
+    tests = suite.catalog.test_folders
+    by_test = Selection(test=select.test or None)
     by_test.require_matches([Identity(test) for test in tests])
     wanted = [test for test in sorted(tests) if by_test and by_test.accepts(Identity(test))]
-    raw = [entry for entry in latest_attempts(entries) if entry.kind != "file"]
-    index = TestIndex(tests)
+    raw = [entry for entry in latest_attempts(entries, suite.profile) if entry.kind != "file"]
+    index = FolderIndex(tests, suite.profile)
     jobs: dict[tuple[str, ...], tuple[str | None, list[Entry]]] = {}
     for entry in raw or entries[: len(entries) == 1]:
         location = index.locate(entry)
@@ -94,8 +102,9 @@ def _one_job(
     return next(iter(jobs.values()))
 
 
-def _read_config(path: Path) -> CaseConfig:
+def _read_config(suite: Suite, path: Path) -> CaseConfig:
+    file = path / (suite.profile.case_config_name or "") if path.is_dir() else path
     try:
-        return parse_case_config((path / CASE_CONFIG if path.is_dir() else path).read_bytes())
+        return suite.profile.parse_case_config(file.read_bytes())
     except (OSError, FormatError) as error:
         raise GoldentoolError(f"Cannot read the test's config {path}: {error}") from error

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from goldentool.checks.arithmetic import Shared, level, relative_change
 from goldentool.checks.creep import Version, creep
-from goldentool.checks.rules import Rulebook
 from goldentool.compare.old_and_new import Subject
 from goldentool.compare.past import Past
 from goldentool.model.comparison import MetricResult
@@ -14,8 +13,9 @@ from goldentool.model.golden import NO_POINTS, Golden, Series
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Level, Refresh, Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
-from goldentool.suite.selected import choose
-from goldentool.suite.suite import PathLike, open_suite
+from goldentool.profiles.rulebook import Rulebook
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
 from goldentool.suite.trailers import recorded_reason
 
 
@@ -36,8 +36,10 @@ def history(
                 "Run `git fetch --unshallow` and try again."
             )
         suite, past = checkout.at(commit), Past(checkout, commit)
-        paths = suite.all_goldens if select else suite.goldens_below(suite.root)
-        chosen = choose(suite, paths, select)
+        if not select:
+            suite.paths.require_root()
+        paths = suite.catalog.all_goldens if select else suite.catalog.goldens
+        chosen = suite.catalog.choose(paths, select)
         if not chosen:
             raise GoldentoolError(f"No golden is committed at {revision}. Check --root and --rev.")
         results = []
@@ -59,9 +61,10 @@ def _follow(subject: Subject, past: Past) -> Result:
     latest: dict[str, Series] = {}
     for revision in reversed(past.revisions(subject.path)):
         golden = past.read(revision, subject.identity)
-        is_serving = golden is not None and golden.format == "serving"
-        if golden and is_serving and versions and not versions[-1].golden.differing(golden):
-            continue  # That commit refreshed another GPU.
+        if subject.suite.catalog.has_parts(subject.path):
+            unchanged = golden and versions and not versions[-1].golden.differing(golden)
+            if unchanged or not (golden or versions):
+                continue  # That commit was about another part of the file.
         levels = tuple(_levels(subject, golden, latest)) if golden else ()
         reason = recorded_reason(revision.message, revision.path)
         refreshes.append(Refresh(revision.commit, revision.date, reason, revision.path, levels))

@@ -2,22 +2,20 @@
 
 import json
 import re
-from collections import Counter
 from dataclasses import replace
-from os.path import commonpath
 from pathlib import PurePosixPath
 
-from goldentool.formats.document import Document
+from goldentool.compare.inspection import Inspector
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
-from goldentool.model.words import count, quote
+from goldentool.model.selection import EVERYTHING
+from goldentool.model.words import count, quote, quoted
 from goldentool.suite.config import CONFIG_NAME
-from goldentool.suite.naming import SUFFIXES, Naming, is_megatron_name
-from goldentool.suite.suite import DEFAULT_ROOTS, PathLike, Suite, open_suite
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
+from goldentool.suite.suite import Suite
+from goldentool.suite.survey import Proposal, configured, survey
 
-_TELLING_FOLDER = re.compile("golden|baseline|expected|loss|reference|test_cases", re.IGNORECASE)
-_MEGATRON_NAMES = r"(golden_values[^/]*|baseline_values)\.json"
-_MOST_FILES_READ = 2000
 _HOOK = """\
 - repo: local
   hooks:
@@ -31,83 +29,85 @@ _HOOK = """\
 
 
 def init(*, write: bool = False, root: PathLike | None = None) -> Report:
-    """With `write`, create `goldentool.toml`, unless there is a config already."""
+    """Find the goldens, and propose the config and the pre-commit entry that they need.
+
+    Args:
+        write: Create `goldentool.toml`, unless there is a config already.
+        root: Look only below this folder.
+
+    Example:
+        >>> print(goldentool.init().proposed_config)
+    """
     with open_suite(root) as suite:
-        goldens = _find_goldens(suite, suite.known_root or ".") or _find_goldens(suite, ".")
-        if not goldens:
-            raise GoldentoolError(
-                "No goldens found: no JSON, JSON Lines, CSV, TSV or text file here has values by "
-                "step. Pass --root, or write a first golden with `goldentool extract`."
-            )
-        megatron = all(is_megatron_name(path.name) for path in goldens)
-        folder = suite.root if root or suite.config.root else _root(goldens, megatron)
-        pattern = None if megatron else _pattern(goldens)
-        notices = [f"Found {count(len(goldens), 'golden')} in {quote(folder)}."]
-        proposal = _config(folder, pattern)
-        report = Report(command="init", proposed_hook=_hook(folder, pattern))
+        if suite.config.path is not None and suite.catalog.goldens:
+            kept = f"{quote(suite.paths.name(suite.config.path))} exists, and stays as it is."
+            return _report(suite, kept)
+        proposal = _proposal(suite, root)
+        trial = configured(suite, proposal)
+        if proposal.keys() == {"root"} and proposal["root"] in trial.profile.usual_roots:
+            return _report(trial, "This layout needs no config.")
+        report = replace(_report(trial), proposed_config=_toml(proposal))
         if suite.config.path is not None:
-            notices.append(f"{quote(suite.name(suite.config.path))} exists, and stays as it is.")
-        elif megatron and folder in DEFAULT_ROOTS:
-            notices.append("This layout needs no config.")
-            proposal = None
-        elif write:
-            with (suite.base / CONFIG_NAME).open("x", encoding="utf-8") as file:
-                file.write(proposal or "")
-            report = replace(report, written=True)
-    waiting = proposal and not report.written and suite.config.path is None
-    next_command = "goldentool init --write" if waiting else "goldentool validate"
-    return replace(
-        report, proposed_config=proposal, notices=tuple(notices), next_command=next_command
+            kept = (
+                f"{quote(suite.paths.name(suite.config.path))} finds no golden, and stays as it is."
+            )
+            return replace(report, notices=(*report.notices, kept))
+        if not write:
+            return replace(report, next_command="goldentool init --write")
+        with (suite.paths.base / CONFIG_NAME).open("x", encoding="utf-8") as file:
+            file.write(_toml(proposal))
+        return replace(report, written=True)
+
+
+def _proposal(suite: Suite, root: PathLike | None) -> Proposal:
+    folder = "." if root is None else suite.paths.roots[0]
+    proposal = survey(suite, folder)
+    if proposal is None:
+        raise GoldentoolError(
+            "No goldens found: no JSON, JSON Lines, CSV, TSV or text file here holds a loss or "
+            "another measurement. Pass --root, or write a first golden with `goldentool extract`."
+        )
+    return proposal if root is None else proposal | {"root": folder}
+
+
+def _report(suite: Suite, *notices: str) -> Report:
+    """Validate with the config, so that the user hears at once if it does not fit."""
+    goldens, inspector = suite.catalog.goldens, Inspector(suite, EVERYTHING)
+    folders = dict.fromkeys(filter(None, map(suite.paths.root_of, goldens)))
+    found = f"Found {count(len(goldens), 'golden')} in {quoted(folders)}."
+    if faulty := [path for path in goldens if inspector.inspect(path).blocked]:
+        found += f" `validate` finds errors in {len(faulty):,}, such as {quote(faulty[0])}."
+    return Report(
+        command="init",
+        proposed_hook=_hook(suite, list(folders)),
+        notices=(found, *notices),
+        next_command="goldentool validate",
     )
 
 
-def _find_goldens(suite: Suite, folder: str) -> list[PurePosixPath]:
-    files = [PurePosixPath(path) for path in suite.tree.below(folder) if path.endswith(SUFFIXES)]
-    files = [path for path in files if not {"node_modules", "site-packages"} & {*path.parts}]
-    if named := [path for path in files if is_megatron_name(path.name)]:
-        return named
-    telling = [path for path in files if _TELLING_FOLDER.search(str(path))]
-    for candidates in (telling, files):
-        readable = candidates[:_MOST_FILES_READ]
-        if found := [path for path in readable if _has_steps(suite.tree.document(str(path)))]:
-            return found
-    return []
+def _toml(proposal: Proposal) -> str:
+    # For text, whole numbers and lists of them, JSON's spelling is TOML's.
+    return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in proposal.items())
 
 
-def _has_steps(document: Document | None) -> bool:
-    return bool(document and document.golden and len(document.golden.longest) > 1)
+def _hook(suite: Suite, folders: list[str]) -> str:
+    naming = suite.profile.naming
+    if naming.usual_names and not naming.patterns:
+        names = f"(.*/)?{naming.usual_names}"
+    else:
+        suffixes = sorted({PurePosixPath(path).suffix[1:] for path in suite.catalog.goldens})
+        names = rf".*\.({'|'.join(suffixes)})"
+    starts = [f"{re.escape(folder)}/" if folder != "." else "" for folder in folders]
+    hook = _HOOK.format(files=_yaml_text(f"^{_any_of(starts)}{names}$"))
+    if excluded := suite.profile.settings.exclude:
+        globs = [re.escape(glob).replace(r"\*", ".*") for glob in excluded]
+        hook += f"      exclude: {_yaml_text(f'(^|/){_any_of(globs)}$')}\n"
+    return hook
 
 
-def _root(goldens: list[PurePosixPath], megatron: bool) -> str:
-    common = PurePosixPath(commonpath([path.parent for path in goldens]))
-    for folder in (common, *common.parents):
-        if folder.name == "test_cases":
-            return str(folder)
-    # With Megatron-LM's names the folder is the test's name, so it must lie below the root.
-    return str(common.parent if megatron and common in (p.parent for p in goldens) else common)
+def _any_of(expressions: list[str]) -> str:
+    return expressions[0] if len(expressions) == 1 else f"({'|'.join(expressions)})"
 
 
-def _pattern(goldens: list[PurePosixPath]) -> str:
-    identities = [Naming().identify(PurePosixPath(path.name)) for path in goldens]
-    suffixes = Counter(path.suffix for path in goldens)
-    suffix = next(iter(suffixes)) if len(suffixes) == 1 else ".*"
-    fields = ["{test}"]
-    if all(identity.gpu for identity in identities):
-        fields += ["{gpu}", *["{dtype}"] * all(identity.dtype for identity in identities)]
-    elif all(re.search("_(cuda|rocm|xpu|cpu)$", path.stem) for path in goldens):
-        fields = ["{test}", "{gpu}"]
-    pattern = "_".join(fields) + suffix
-    fits = Naming.from_template(pattern).is_golden
-    return pattern if all(fits(path.name) for path in goldens) else "{test}" + suffix
-
-
-def _config(folder: str, pattern: str | None) -> str | None:
-    settings = {"root": folder, "pattern": pattern}
-    return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in settings.items() if v)
-
-
-def _hook(folder: str, pattern: str | None) -> str:
-    start = "^" if folder == "." else f"^{re.escape(folder)}/"
-    endings = "|".join(s[1:] for s in SUFFIXES if pattern and pattern.endswith((s, "*")))
-    names = rf".*\.({endings})" if pattern else f"(.*/)?{_MEGATRON_NAMES}"
-    return _HOOK.format(files="'" + f"{start}{names}$".replace("'", "''") + "'")
+def _yaml_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

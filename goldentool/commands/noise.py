@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from goldentool.checks.noise import LEAST_RUNS, measure_noise
-from goldentool.commands.diff import all_cases, run_report
 from goldentool.compare.against_runs import Assessor, Case
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
-from goldentool.model.finding import finding
+from goldentool.compare.run_report import all_cases, run_report
+from goldentool.model.finding import Trait, finding
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.model.words import count, printable
-from goldentool.suite.suite import PathLike, open_suite
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
 
 
 def noise(
@@ -40,12 +41,11 @@ def noise(
 def _measure(case: Case) -> Result:
     subject, golden = case.subject, case.subject.values(case.old)
     # A run that was cut short or diverged would pass its damage off as noise.
-    damage = ("truncated", "non-finite", "empty")
     runs = [
         run
         for attempt in case.attempts
         if (run := subject.values(attempt.document)) is not None
-        and not any(item.blocks and item.code in damage for item in attempt.result.findings)
+        and not any(item.blocks and item.has(Trait.SPOILS_RUN) for item in attempt.result.findings)
     ]
     found = [f for f in case.result.findings if f.blocks and f.file not in (None, subject.path)]
     if len(runs) < LEAST_RUNS:

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from goldentool.commands.validate import Inspector
+from goldentool.compare.inspection import Inspector
 from goldentool.compare.past import Past
 from goldentool.model.finding import finding
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
-from goldentool.suite.coverage import coverage, missing
-from goldentool.suite.selected import choose
-from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
+from goldentool.suite.suite import Suite
 
 
 def status(
@@ -17,8 +17,9 @@ def status(
 ) -> Report:
     """List each golden with its age, its defects and its place in the test matrix."""
     with open_suite(root, config) as suite:
-        present, absent = suite.goldens_below(suite.root), set(missing(suite))
-        chosen = choose(suite, sorted({*present, *absent}), select)
+        suite.paths.require_root()
+        present, absent = suite.catalog.goldens, set(suite.usage.missing())
+        chosen = suite.catalog.choose(sorted({*present, *absent}), select)
         inspector, (past, notices) = Inspector(suite, select), _past(suite)
         results = []
         for path, identity in chosen:
@@ -30,13 +31,14 @@ def status(
                 continue
             result = replace(
                 inspector.inspect(path),
+                test=identity.test,
                 gpu=identity.gpu,
-                coverage=coverage(suite, path, identity),
+                coverage=suite.usage.coverage(path, identity),
                 last_changed=next((revision.date for revision in past.revisions(path)), None),
             )
             results.append(result)
         select.require_metrics(inspector.metrics_seen)
-        if suite.matrix is None:
+        if suite.usage.matrix is None:
             notices.append("There is no test matrix here, so nothing tells which goldens CI uses.")
     return Report(command="status", results=tuple(results), notices=tuple(notices))
 

@@ -1,60 +1,31 @@
 """Make a run the new truth, as a commit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from goldentool.commands.diff import all_cases, run_report
 from goldentool.compare.against_runs import Assessor
 from goldentool.compare.next_command import Invocation
-from goldentool.compare.past import Past, Siblings
+from goldentool.compare.past import Past
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
+from goldentool.compare.run_report import all_cases, run_report
+from goldentool.compare.siblings import Siblings
 from goldentool.formats.document import Document
-from goldentool.model.errors import GoldentoolError, suggestion
-from goldentool.model.finding import CODES, UNALLOWABLE_CODES
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Commit, Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
-from goldentool.model.words import quote
 from goldentool.refresh.destination import Destination
 from goldentool.refresh.message import commit_message
-from goldentool.refresh.plan import Edit, Only, Planner
+from goldentool.refresh.options import UpdateOptions
+from goldentool.refresh.plan import Edit, Planner
 from goldentool.suite import committer, preflight
 from goldentool.suite.committer import Changeset
-from goldentool.suite.naming import first_half_name
-from goldentool.suite.suite import PathLike, Suite, open_suite
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
+from goldentool.suite.suite import Suite
 
 Chooser = Callable[[list[Edit], Planner], list[Edit]]
 """Given the edits, returns those to make."""
-
-
-@dataclass(frozen=True)
-class UpdateOptions:
-    all: bool = False
-    """Take every golden that differs, not only the failing and new ones."""
-    only: Only | None = None
-    allow: Sequence[str] = ()
-    reason: str | None = None
-    skip_refused: bool = False
-    dry_run: bool = False
-    commit: bool = True
-    branch: str | None = None
-    split: Literal["gpu", "test"] | None = None
-    signoff: bool = False
-
-    def __post_init__(self) -> None:
-        errors = {code for code, severity in CODES.items() if severity == "error"}
-        for code in self.allow:
-            if code in UNALLOWABLE_CODES:
-                raise GoldentoolError(f"With `{code}` there is nothing to record, so no --allow.")
-            if code not in CODES:
-                hint = suggestion(code, errors - UNALLOWABLE_CODES)
-                raise GoldentoolError(f"--allow {quote(code)} is no finding code. {hint}")
-        if self.allow and not (self.reason or "").strip():
-            raise GoldentoolError("--allow needs --reason, which the commit records.")
-        if not self.commit and (self.branch or self.split):
-            raise GoldentoolError("--no-commit cannot go with --branch or --split. Drop one.")
 
 
 def update(
@@ -130,9 +101,11 @@ def _require_safe(target: Destination | None, edits: list[Edit]) -> None:
 
 def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[Edit]:
     passing = [result for result in others if result.status in ("pass", "skipped")]
-    siblings = Siblings(suite, {(r.golden, r.gpu) for r in (*passing, *(e.result for e in edits))})
+    siblings = Siblings(
+        suite, {(r.golden, r.test, r.gpu) for r in (*passing, *(e.result for e in edits))}
+    )
     broken_resumes = {
-        first_half_name(result.golden): replace(item, severity="warning")
+        suite.profile.naming.first_half(result.golden): replace(item, severity="warning")
         for result in others
         for item in result.findings
         if item.code == "resume-mismatch" and item.blocks

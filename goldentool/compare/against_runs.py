@@ -7,22 +7,18 @@ from goldentool.checks import guard
 from goldentool.checks.diagnosis import diagnose
 from goldentool.compare.known_issues import known_issue_findings
 from goldentool.compare.old_and_new import Subject, compare, goldens_own_defects
+from goldentool.compare.parts import ambiguous_part, parts_in_run
 from goldentool.compare.resumed_half import with_first_half
 from goldentool.compare.stale_run import Staleness
-from goldentool.formats import serving
 from goldentool.formats.document import Document
 from goldentool.model.finding import finding
-from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.report import Repeat, Result
 from goldentool.model.rule import CaseConfig
 from goldentool.model.selection import Selection
-from goldentool.model.words import quote, quoted
 from goldentool.runs.entry import Output
 from goldentool.runs.loading import Loaded, load, read_entry
-from goldentool.runs.matching import Match
-from goldentool.suite.naming import gpu_in
-from goldentool.suite.selected import per_gpu
+from goldentool.runs.match import Match
 from goldentool.suite.suite import Suite
 
 _BADNESS = {"pass": 0, "skipped": 0, "new": 0, "fail": 1, "error": 2}
@@ -78,7 +74,7 @@ class Assessor:
         return batch.results
 
     def cases(self, match: Match) -> Iterator[Case]:
-        """One case, or for a serving baseline one for each GPU."""
+        """One case, or for a file that serves several tests or GPUs, one for each."""
         suite = self._suite
         subject = Subject(suite, match.path, match.identity, self._select, self._with_curves)
         if match.problem:
@@ -89,41 +85,19 @@ class Assessor:
             yield _unmatched(subject, output, match.problem + died, match.is_new)
             return
         old = suite.tree.document(match.path)
-        like, config = old.golden if old else None, suite.case_config(match.path)
-        by_gpu: dict[Identity, list[tuple[Output, Loaded]]] = {}
+        like, config = old.golden if old else None, suite.cases.config(match.path)
+        by_part: dict[Identity, list[tuple[Output, Loaded]]] = {}
         for output in match.outputs:
             loaded = load(output, like, config, suite.config.reading)
-            if not (targets := self._targets(match.identity, like, output, loaded.document)):
-                problem = (
-                    f"{quote(output.label)} is ambiguous: a serving run does not name its GPU, and "
-                    f"the baseline has {quoted(_gpus(like)) or 'none'}. Pass --gpu."
-                )
+            if not (targets := parts_in_run(subject, old, output, loaded.document)):
+                problem = ambiguous_part(subject, old, output)
                 yield _unmatched(subject, output, problem, is_new=False)
             for identity in targets:
-                by_gpu.setdefault(identity, []).append((output, loaded))
-        for identity, runs in by_gpu.items():
+                by_part.setdefault(identity, []).append((output, loaded))
+        for identity, runs in by_part.items():
             own = replace(subject, identity=identity)
             if self._select.may_accept(identity):
                 yield self._case(own, old, [self._attempt(own, old, *run) for run in runs])
-
-    def _targets(
-        self, identity: Identity, like: Golden | None, output: Output, run: Document
-    ) -> list[Identity]:
-        golden = run.golden
-        if golden is None or golden.format != serving.NAME or golden.parts:
-            return per_gpu(identity, run)
-        if like is not None and not like.parts and not like.is_empty:
-            return [identity]
-        known, entry = _gpus(like), output.entries[0]
-        asked = [gpu for gpu in known if self._select.accepts(replace(identity, gpu=gpu))]
-        typed = [gpu_in(gpu) or gpu.lower() for gpu in self._select.gpu if gpu.isidentifier()]
-        named = (entry.job and entry.job.gpu) or gpu_in("/".join(entry.inner[:-1]))
-        options = [named] if named else asked or typed
-        # As a platform, so that `--gpu dgx_h100` still selects what it has named.
-        platform = next(
-            (gpu for gpu in self._select.gpu if [gpu_in(gpu)] == options != [gpu.lower()]), None
-        )
-        return [replace(identity, gpu=options[0], platform=platform)] if len(options) == 1 else []
 
     def _attempt(self, subject: Subject, old: Document | None, out: Output, run: Loaded) -> Attempt:
         result = compare(subject, old, run.document, out.label).with_findings(*run.notes)
@@ -157,10 +131,6 @@ class Assessor:
             *known_issue_findings(self._suite.config, subject.identity, results),
         )
         return Case(subject, old, attempts, replace(result, diagnosis=diagnose(result)))
-
-
-def _gpus(golden: Golden | None) -> list[str]:
-    return [part.gpu for part in golden.parts if part.gpu] if golden else []
 
 
 def _badness(result: Result) -> tuple[int, bool, float]:

@@ -4,15 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from goldentool.compare.old_and_new import Subject
-from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding, Trait, codes_with, finding
 from goldentool.model.golden import Golden
 from goldentool.model.report import Result
 from goldentool.model.words import printable
 from goldentool.suite.suite import Suite
 from goldentool.suite.trailers import Allowance, allowances
-
-# Git alone cannot show these again, but a reviewer should know that they were overridden.
-_OF_RUNS = ("stale-run", "runs-disagree", "resume-mismatch")
 
 
 class Allowances:
@@ -29,7 +26,8 @@ class Allowances:
             else item
             for item in result.findings
         ]
-        for code in _OF_RUNS:
+        # Git cannot show these again, but a reviewer should know that they were overridden.
+        for code in sorted(codes_with(Trait.UNSEEN_IN_GIT)):
             item = finding(code, "The update met this in its runs.", severity="warning")
             if reason := self._reason(subject, result, item, golden):
                 findings.append(replace(item, allowed=reason))

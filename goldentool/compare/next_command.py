@@ -9,7 +9,7 @@ from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import ForgeOptions, without_credentials
 from goldentool.model.report import Result
 from goldentool.model.selection import Selection
-from goldentool.suite.suite import PathLike
+from goldentool.suite.paths import PathLike
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from goldentool.checks import guard
 from goldentool.checks.defects import defects
-from goldentool.checks.rules import Rulebook
 from goldentool.checks.verdict import comparable, judge
 from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
@@ -16,6 +15,7 @@ from goldentool.model.identity import Identity
 from goldentool.model.report import Result
 from goldentool.model.selection import Selection
 from goldentool.model.words import quote, quoted
+from goldentool.profiles.rulebook import Rulebook
 from goldentool.suite.suite import Suite
 
 
@@ -33,7 +33,7 @@ class Subject:
         return values_for(document, self.identity)
 
     def rules(self, golden: Golden) -> Rulebook:
-        return self.suite.rules(self.path, self.identity, golden)
+        return self.suite.cases.rulebook(self.path, self.identity, golden)
 
 
 def compare(
@@ -50,7 +50,7 @@ def compare(
     """
     before, after = subject.values(old), subject.values(new)
     result = Result.of(subject.path, subject.identity, "error")
-    found = [*subject.suite.config_problems(subject.path), *located(new, new.defects, label)]
+    found = [*subject.suite.cases.problems(subject.path), *located(new, new.defects, label)]
     if after is None:
         return result.with_findings(*found)
     result = replace(result, format=after.format)
@@ -100,16 +100,16 @@ def goldens_own_defects(subject: Subject, old: Document, result: Result) -> list
 def _unexpected(subject: Subject) -> Iterator[Finding]:
     """A new golden that is more likely an old one under a wrong name."""
     suite, identity = subject.suite, subject.identity
-    if identity.resumed or not suite.case_config_files:
+    if identity.resumed or not suite.catalog.case_config_files:
         return
-    if not suite.case_config(subject.path).present:
-        hint = suggestion(identity.test, suite.test_folders - {identity.test})
+    if not suite.cases.config(subject.path).present:
+        hint = suggestion(identity.test, suite.catalog.test_folders.keys() - {identity.test})
         message = f"The suite has no test {quote(identity.test)} with a config. {hint}"
         yield finding("unexpected-golden", message)
-    elif identity.platform and identity.platform not in suite.platforms.get(
+    elif identity.platform and identity.platform not in suite.catalog.platforms.get(
         identity.gpu, {identity.platform}
     ):
-        hint = suggestion(identity.platform, suite.platforms[identity.gpu])
+        hint = suggestion(identity.platform, suite.catalog.platforms[identity.gpu])
         message = f"No other golden has the platform {quote(identity.platform)}. {hint}"
         yield finding("unexpected-golden", message)
 

@@ -9,7 +9,6 @@ from goldentool.formats.document import Document
 from goldentool.formats.reader import located
 from goldentool.model.golden import Golden
 from goldentool.model.report import Result
-from goldentool.suite.naming import first_half_name
 
 
 def with_first_half(
@@ -35,7 +34,7 @@ def with_first_half(
 
 
 def _judge_halves(subject: Subject, first: Golden, second: Golden) -> Verdict:
-    expected = guard.second_half(first, subject.suite.case_config(subject.path).last_step)
+    expected = guard.second_half(first, subject.suite.cases.config(subject.path).last_step)
     return judge(expected, second, subject.rules(expected), with_curves=subject.with_curves)
 
 
@@ -43,5 +42,7 @@ def _is_old_copy(subject: Subject, result: Result, second: Golden) -> bool:
     """A run that started as a copy of the tree has halves from different jobs."""
     if not result.metrics or any(metric.differs for metric in result.metrics):
         return False
-    first = subject.values(subject.suite.tree.document(first_half_name(subject.path)))
+    first = subject.values(
+        subject.suite.tree.document(subject.suite.profile.naming.first_half(subject.path))
+    )
     return first is not None and _judge_halves(subject, first, second).status == "fail"

@@ -5,20 +5,22 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from goldentool.forges.address import ForgeOptions, parse_run, without_credentials
+from goldentool.forges.address import ForgeOptions, without_credentials
+from goldentool.forges.pipeline_files import PipelineFiles
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.progress import Progress
-from goldentool.model.report import AbsentJob, Source
+from goldentool.model.report import AbsentJob
 from goldentool.model.selection import Selection
 from goldentool.model.words import count, listing, quote, quoted
+from goldentool.profiles.naming import gpu_in
 from goldentool.runs.archives import Archives
-from goldentool.runs.collect import Collector, Listing
-from goldentool.runs.matching import Match, Matcher
-from goldentool.suite.naming import gpu_in
-from goldentool.suite.selected import identities
-from goldentool.suite.suite import PathLike, Suite
+from goldentool.runs.collect import Collector
+from goldentool.runs.match import UNKNOWN_TEST, Match
+from goldentool.runs.matching import match_runs
+from goldentool.runs.source import Listing, LocalFiles, RunSource, Wanted
+from goldentool.suite.paths import PathLike
+from goldentool.suite.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,18 @@ def gather(
     suite: Suite, runs: list[str], select: Selection, options: RunOptions, progress: Progress
 ) -> Iterator[Gathered]:
     """The matches' files can be read until the block ends."""
-    golden = None if options.golden is None else suite.name(options.golden)
-    if golden is not None and (suite.base / golden).is_dir():
+    golden = None if options.golden is None else suite.paths.name(options.golden)
+    if golden is not None and (suite.paths.base / golden).is_dir():
         raise GoldentoolError(f"--golden wants a file, but {golden} is a folder. Use --root.")
     gathered = Gathered()
     with Archives() as store:
-        collector = Collector(store, suite.config.limits)
-        listings = [list_run(suite, run, select, options, collector, progress) for run in runs]
-        matches = Matcher(suite, select, golden).match(run.entries for run in listings)
+        wanted = Wanted(suite, select, Collector(store, suite.config.limits), progress)
+        listings = [list_run(run, wanted, options) for run in runs]
+        matches = match_runs(suite, select, (run.entries for run in listings), golden)
         gathered.absent_jobs = _absent_jobs(listings, matches)
         if golden is None:
             _require_selectors_to_match(suite, select, matches)
-        matches = [m for m in matches if _is_selected(m, select, named=golden is not None)]
+        matches = [m for m in matches if _is_selected(suite, m, select, named=golden is not None)]
         strays = [m for m in matches if _is_stray(m)]
         gathered.matches = [m for m in matches if not _is_stray(m)]
         if not any(m.is_new or not m.problem for m in gathered.matches):
@@ -76,22 +78,12 @@ def gather(
         yield gathered
 
 
-def list_run(
-    suite: Suite,
-    run: str,
-    select: Selection,
-    options: RunOptions,
-    collector: Collector,
-    progress: Progress,
-) -> Listing:
-    if (reference := parse_run(run)) is None:
-        git, commit = suite.repository, options.commit
-        commit = (commit and git and git.resolve(commit)) or commit
-        return Listing(collector.collect(Path(run), Source(run, commit=commit)))
-    from goldentool.forges.pipeline_files import Fetcher
-
-    fetcher = Fetcher(suite, select, options.forge, options.failed_jobs, collector, progress)
-    return fetcher.fetch(reference)
+def list_run(run: str, wanted: Wanted, options: RunOptions) -> Listing:
+    sources: tuple[RunSource, ...] = (
+        PipelineFiles(options.forge, options.failed_jobs),
+        LocalFiles(options.commit),  # Last, since any name could be a file's.
+    )
+    return next(filter(None, (source(run, wanted) for source in sources)))
 
 
 def _absent_jobs(listings: list[Listing], matches: list[Match]) -> list[AbsentJob]:
@@ -106,10 +98,12 @@ def _absent_jobs(listings: list[Listing], matches: list[Match]) -> list[AbsentJo
     return absent
 
 
-def _is_selected(match: Match, select: Selection, *, named: bool) -> bool:
-    """A baseline's GPU is known only once its run has been read."""
+def _is_selected(suite: Suite, match: Match, select: Selection, *, named: bool) -> bool:
     if match.problem and not match.is_new:
-        return match.identity.test == "?" or select.may_accept(match.identity)
+        return match.identity.test == UNKNOWN_TEST or select.may_accept(match.identity)
+    if suite.catalog.has_parts(match.path):
+        # Which of the file's parts the run is for is known only once it has been read.
+        return any(map(select.may_accept, (match.identity, *suite.catalog.parts(match.path))))
     vague = named or match.problem or match.identity.gpu is None
     return select.may_accept(match.identity) if vague else select.accepts(match.identity)
 
@@ -122,11 +116,11 @@ def _is_stray(match: Match) -> bool:
 def _require_selectors_to_match(suite: Suite, select: Selection, matches: list[Match]) -> None:
     if not select:
         return
-    known = [identity for _, identity in identities(suite, suite.all_goldens)]
-    # With a serving run, --gpu may name a GPU that has no baseline yet.
-    serving = any(match.path in suite.baselines for match in matches)
+    known = [identity for _, identity in suite.catalog.identities(suite.catalog.all_goldens)]
+    # A file with a part for each GPU can gain one, so --gpu may name a GPU that it lacks.
+    shared = any(suite.catalog.has_parts(match.path) for match in matches)
     gpus = [gpu for typed in select.gpu if (gpu := gpu_in(typed)) and re.search(r"\d{3}", gpu)]
-    wanted = Selection(select.test, None, select.env, select.dtype) if serving and gpus else select
+    wanted = select.without("gpu") if shared and gpus else select
     wanted.require_matches([*known, *(match.identity for match in matches)])
 
 

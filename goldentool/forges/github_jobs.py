@@ -7,7 +7,7 @@ from typing import Any
 from goldentool.forges.forge import Artifact, Job
 from goldentool.model.identity import Identity
 from goldentool.model.report import Source
-from goldentool.runs.layouts import github_case
+from goldentool.profiles.megatron.artifacts import github_case
 
 
 def link(jobs: list[Any], artifacts: list[Any], source: Source, base: str, one: bool) -> list[Job]:

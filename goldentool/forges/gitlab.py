@@ -10,7 +10,7 @@ from goldentool.forges.forge import Artifact, Comment, Job, Proposal, Request
 from goldentool.forges.http import ForgeError, Http
 from goldentool.model.identity import Identity
 from goldentool.model.report import Source
-from goldentool.suite.naming import gpu_in
+from goldentool.profiles.naming import gpu_in
 
 _READ = "the `read_api` scope and the Reporter role"
 _WRITE = "the `api` scope and the Developer role (CI_JOB_TOKEN cannot write)"

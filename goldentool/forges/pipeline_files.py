@@ -5,17 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from goldentool.forges.address import ForgeOptions, RunRef, resolve
-from goldentool.forges.connect import connect
-from goldentool.forges.downloads import download_all
+from goldentool.forges.address import ForgeOptions, RunRef, parse_run, resolve
 from goldentool.forges.forge import Artifact, Job
-from goldentool.model.progress import Progress
 from goldentool.model.report import AbsentJob
-from goldentool.model.selection import Selection
-from goldentool.runs.collect import Collector, Listing
 from goldentool.runs.entry import Entry
-from goldentool.suite.naming import golden_name
-from goldentool.suite.suite import Suite
+from goldentool.runs.source import Listing, Wanted
 
 Delivery = tuple[Job, list[Entry]]
 # Forges answer 404 to both.
@@ -23,15 +17,30 @@ _GONE = "its artifact has expired, or the token may not read it"
 
 
 @dataclass(frozen=True)
-class Fetcher:
-    suite: Suite
-    select: Selection
+class PipelineFiles:
+    """The source for `gitlab:ID`, `github:ID` and their URLs."""
+
     options: ForgeOptions
-    failed_only: bool
-    collector: Collector
-    progress: Progress
+    failed_only: bool = False
+
+    def __call__(self, run: str, wanted: Wanted) -> Listing | None:
+        reference = parse_run(run)
+        if reference is None:
+            return None
+        return _Fetcher(wanted, self.options, self.failed_only).fetch(reference)
+
+
+class _Fetcher:
+    def __init__(self, wanted: Wanted, options: ForgeOptions, failed_only: bool) -> None:
+        self.suite, self.select = wanted.suite, wanted.select
+        self.collector, self.progress = wanted.collector, wanted.progress
+        self.options, self.failed_only = options, failed_only
 
     def fetch(self, run: RunRef) -> Listing:
+        # These need the `forge` extra, which a local run does without.
+        from goldentool.forges.connect import connect
+        from goldentool.forges.downloads import download_all
+
         with connect(resolve(self.options, self.suite.repository, run)) as forge:
             jobs = [job for job in forge.jobs(run.kind, run.number) if self._is_wanted(job)]
             artifacts = [job.artifact for job in jobs if job.artifact]
@@ -67,20 +76,20 @@ class Fetcher:
 
     def _tests_named(self, name: str) -> list[str]:
         """The tests that a job's name could stand for. An empty name could be any."""
-        suite, goldens = self.suite, self.suite.goldens
-        if not goldens or suite.config.naming.names_test(goldens[0].rpartition("/")[2]):
+        suite, goldens = self.suite, self.suite.catalog.goldens
+        if not goldens or suite.profile.naming.names_test(goldens[0].rpartition("/")[2]):
             return [""]
-        if name in suite.test_folders:
+        if name in suite.catalog.test_folders:
             return [name]
         case = name.rpartition("/")[2]
-        return [t for t in suite.test_folders if t.rpartition("/")[2] == case] or [name]
+        return [t for t in suite.catalog.test_folders if t.rpartition("/")[2] == case] or [name]
 
     def _latest(self, newest_first: list[Delivery]) -> Iterator[Delivery]:
         """GitHub keeps the artifacts of earlier attempts, and may not say which they are."""
         seen: dict[object, list[set[tuple[str, ...]]]] = {}
-        is_golden = self.suite.config.naming.is_golden
+        naming = self.suite.profile.naming
         for job, entries in newest_first:
-            files = {e.inner[1:] for e in entries if is_golden(golden_name(e.name))}
+            files = {e.inner[1:] for e in entries if naming.is_golden(naming.golden_name(e.name))}
             newer = seen.setdefault(job.identity or job.name, [])
             mended = job.passed or sum(map(bool, newer)) >= job.namesakes
             if not (any(files & other for other in newer) or (any(newer) and not files and mended)):

@@ -2,55 +2,92 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
-CODES: dict[str, Severity] = {
-    "unreadable": "error",
-    "schema": "error",
-    "empty": "error",
-    "duplicate-key": "error",
-    "non-finite": "error",
-    "config-mismatch": "error",
-    "truncated": "error",
-    "metric-dropped": "error",
-    "regression": "error",
-    "precision-downgrade": "error",
-    "runs-disagree": "error",
-    "resume-mismatch": "error",
-    "stale-run": "error",
-    "crashed": "error",
-    "unmatched": "error",
-    "known-issue-healed": "error",
-    "header-mismatch": "warning",
-    "legacy-format": "warning",
-    "legacy-precision": "warning",
-    "mixed-precision": "warning",
-    "unchecked-metric": "warning",
-    "config-unreadable": "warning",
-    "shape-mismatch": "warning",
-    "large-shift": "warning",
-    "sibling-not-refreshed": "warning",
-    "creep": "warning",
-    "golden-deleted": "warning",
-    "golden-missing": "warning",
-    "unexpected-golden": "warning",
-    "partial-source": "warning",
-    "precision-only": "note",
-    "numeric-drift": "note",
-    "improvement": "note",
-    "localized": "note",
-    "warmup-window": "note",
-    "intermittent": "note",
-    "known-issue": "note",
-    "not-selected": "note",
-    "too-few-runs": "note",
+
+class Trait(Flag):
+    NONE = 0
+    NO_GOLDEN = auto()
+    """The file holds no golden."""
+    NO_VALUES = auto()
+    """There is nothing to record, so no reason can justify an update."""
+    SPOILS_RUN = auto()
+    """The run's values are not those of a whole, healthy training."""
+    OF_THE_RUNS = auto()
+    """It is about the runs, and so holds whichever of their metrics an update takes."""
+    UNSEEN_IN_GIT = auto()
+    """Only the runs show it, so `review` cannot find it again."""
+
+
+@dataclass(frozen=True)
+class Code:
+    severity: Severity
+    """The usual one. A finding may be milder."""
+    traits: Trait = Trait.NONE
+
+    @property
+    def allowable(self) -> bool:
+        """Whether `--allow` can override it."""
+        return Trait.NO_VALUES not in self.traits
+
+
+_NOT_A_GOLDEN = Trait.NO_GOLDEN | Trait.NO_VALUES | Trait.SPOILS_RUN
+_A_BAD_RUN = Trait.SPOILS_RUN | Trait.OF_THE_RUNS
+_ONLY_IN_RUNS = Trait.OF_THE_RUNS | Trait.UNSEEN_IN_GIT
+
+CODES: dict[str, Code] = {
+    "unreadable": Code("error", _NOT_A_GOLDEN),
+    "schema": Code("error", _NOT_A_GOLDEN),
+    "empty": Code("error", _NOT_A_GOLDEN),
+    "crashed": Code("error", Trait.NO_VALUES),
+    "unmatched": Code("error", Trait.NO_VALUES),
+    "duplicate-key": Code("error"),
+    "non-finite": Code("error", _A_BAD_RUN),
+    "truncated": Code("error", _A_BAD_RUN),
+    "config-mismatch": Code("error"),
+    "metric-dropped": Code("error"),
+    "regression": Code("error"),
+    "precision-downgrade": Code("error"),
+    "runs-disagree": Code("error", _ONLY_IN_RUNS),
+    "resume-mismatch": Code("error", _ONLY_IN_RUNS),
+    "stale-run": Code("error", _ONLY_IN_RUNS),
+    "known-issue-healed": Code("error"),
+    "header-mismatch": Code("warning"),
+    "legacy-format": Code("warning"),
+    "legacy-precision": Code("warning"),
+    "mixed-precision": Code("warning"),
+    "unchecked-metric": Code("warning"),
+    "config-unreadable": Code("warning"),
+    "shape-mismatch": Code("warning"),
+    "large-shift": Code("warning"),
+    "sibling-not-refreshed": Code("warning"),
+    "creep": Code("warning"),
+    "golden-deleted": Code("warning"),
+    "golden-missing": Code("warning"),
+    "unexpected-golden": Code("warning"),
+    "partial-source": Code("warning", _ONLY_IN_RUNS),
+    "precision-only": Code("note"),
+    "numeric-drift": Code("note"),
+    "improvement": Code("note"),
+    "localized": Code("note"),
+    "warmup-window": Code("note"),
+    "intermittent": Code("note", Trait.OF_THE_RUNS),
+    "known-issue": Code("note", Trait.OF_THE_RUNS),
+    "not-selected": Code("note"),
+    "too-few-runs": Code("note"),
 }
-NO_GOLDEN_CODES = frozenset({"unreadable", "schema", "empty"})
-# With these there is nothing to record, so no reason can justify it.
-UNALLOWABLE_CODES = NO_GOLDEN_CODES | {"crashed", "unmatched"}
+
+
+def codes_with(trait: Trait) -> frozenset[str]:
+    return frozenset(name for name, code in CODES.items() if trait in code.traits)
+
+
+NO_GOLDEN_CODES = codes_with(Trait.NO_GOLDEN)
+UNALLOWABLE_CODES = frozenset(name for name, code in CODES.items() if not code.allowable)
 
 
 @dataclass(frozen=True)
@@ -74,6 +111,10 @@ class Finding:
     def blocks(self) -> bool:
         return self.severity == "error" and self.allowed is None
 
+    def has(self, trait: Trait) -> bool:
+        """False for a code that only a later release knows, as in a stored report."""
+        return self.code in CODES and trait in CODES[self.code].traits
+
     def as_inherited(self) -> "Finding":
         return replace(self, severity="note", inherited=True)
 
@@ -87,7 +128,7 @@ def finding(
     severity: Severity | None = None,
 ) -> Finding:
     """A finding with its code's usual severity, unless one is given."""
-    return Finding(code, severity or CODES[code], message, metric, step)
+    return Finding(code, severity or CODES[code].severity, message, metric, step)
 
 
 def by_severity(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -6,15 +6,18 @@ from typing import Any, Literal
 
 Method = Literal["points", "each", "window", "median", "mean", "peak", "convergence"]
 Role = Literal["loss", "memory", "time", "throughput", "count", "score", "other"]
+Presence = Literal["golden", "both"]
 Direction = Literal["lower", "higher", "neither"]
 
 
 @dataclass(frozen=True)
 class Rule:
+    """How CI judges one metric, and what kind of quantity it is."""
+
     method: Method = "points"
     tolerance: float = 0.05
     upper_tolerance: float | None = None
-    """Replaces `tolerance` for a summary that lies above the golden's."""
+    """Replaces `tolerance` for a run that lies above the golden."""
     upper_exclusive: bool = False
     absolute_tolerance: float = 0.0
     zero_below: float = 0.0
@@ -26,22 +29,35 @@ class Rule:
     window: tuple[int, int] | None = None
     skip: int = 0
     skip_fraction: float = 0.0
+    approximate: bool = True
+    """The check against the tolerance counts toward the verdict."""
     has_exact: bool = False
+    """The exact check is made and reported, even where it does not count."""
     exact: bool = False
     """The exact check counts toward the verdict."""
     gated: bool = False
+    where_present: Presence | None = None
+    """A gated metric is skipped, and does not fail, when these sides lack it."""
     required: bool = False
     """The run must have the metric even when it is not gated."""
+    all_steps: bool = False
+    """The run must have every step of the golden, also outside the compared ones."""
+    equal_steps: bool = False
+    """The run must have the golden's steps and no others."""
+    placeholders_match: bool = False
+    """A placeholder in the golden matches a placeholder or a missing step in the run."""
     unit: str = ""
     role: Role = "other"
+    high_water_mark: bool = False
+    """The metric is the largest value so far, which starts again after a restart."""
 
     @property
     def is_memory(self) -> bool:
-        return self.unit in ("bytes", "GB")
+        return self.role == "memory"
 
     @property
     def is_timing(self) -> bool:
-        return self.unit in ("s", "ms", "TFLOP/s/GPU", "tok/s")
+        return self.role in ("time", "throughput")
 
     def worsening(self, change: float) -> float:
         """The change, signed so that positive is worse. Zero when no way is better."""
@@ -50,7 +66,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class CaseConfig:
-    """What matters in a test's `model_config.yaml`."""
+    """What matters in a test's own config, for a team that has one beside each golden."""
 
     present: bool = False
     mode: str = "pretraining"

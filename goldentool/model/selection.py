@@ -42,6 +42,10 @@ class Selection:
             for pattern in getattr(self, field):
                 yield field, pattern
 
+    def without(self, *fields: str) -> "Selection":
+        kept = (field for field in (*FIELDS, "metric") if field not in fields)
+        return Selection(**{field: getattr(self, field) or None for field in kept})
+
     def accepts(self, identity: Identity) -> bool:
         return all(self._accepts(identity, field) for field in FIELDS)
 

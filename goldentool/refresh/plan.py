@@ -12,16 +12,11 @@ from goldentool.compare.past import Past
 from goldentool.formats.document import Document
 from goldentool.formats.writer import refreshed, same_content
 from goldentool.model.errors import FormatError
-from goldentool.model.finding import UNALLOWABLE_CODES, Finding, finding
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding, Trait, finding
 from goldentool.model.report import Action, Result
 from goldentool.suite.suite import Suite
 
 Only = Literal["improvements", "stale"]
-# These are about the runs, and so hold whichever part of them is recorded.
-_OF_THE_RUNS = frozenset(
-    {"runs-disagree", "intermittent", "stale-run", "resume-mismatch", "partial-source"}
-    | {"non-finite", "truncated", "known-issue"}
-)
 
 
 @dataclass(frozen=True)
@@ -108,7 +103,7 @@ class Planner:
         found += [
             item
             for item in case.result.findings
-            if item.code in _OF_THE_RUNS and (item.code, item.metric) not in own
+            if item.has(Trait.OF_THE_RUNS) and (item.code, item.metric) not in own
         ]
         if (golden := subject.values(new)) is not None:
             found += self.past.creep(subject, change, golden, subject.path)

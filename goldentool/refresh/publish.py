@@ -6,20 +6,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count as count_from
 
-from goldentool.commands.review import review
-from goldentool.commands.update import UpdateOptions
+from goldentool.compare.change import review_change
 from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import Address, first_variable, parse_run, resolve
 from goldentool.forges.forge import Forge, Proposal
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.finding import Trait
 from goldentool.model.report import Report
 from goldentool.model.selection import Selection
 from goldentool.model.words import clip, count, printable, quote
 from goldentool.refresh.destination import has_unmerged_work
 from goldentool.refresh.message import subject, why_left
+from goldentool.refresh.options import UpdateOptions
 from goldentool.suite.git import Git
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike
 from goldentool.suite.remote import Remote
-from goldentool.suite.suite import PathLike, open_suite
 from goldentool.suite.trailers import RUN_TRAILER, trailer
 
 _CI_BRANCH = ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH", "GITHUB_HEAD_REF")
@@ -86,7 +88,7 @@ class Publisher:
         values = [("--target", request.target), ("--forge", kind)]
         values += [("--label", label) for label in request.labels]
         words = [word for flag, value in values if value for word in (flag, value)]
-        return shlex.join(["--open", *["--draft"] * request.draft, *words])
+        return shlex.join(["--open", *(["--draft"] if request.draft else []), *words])
 
     def _address(self, git: Git, runs: list[str]) -> Address:
         forge = self.options.forge
@@ -103,7 +105,8 @@ class Publisher:
         target = self.request.target or (current if current in remote.branches else None)
         target = target or remote.default_branch or forge.default_branch()
         base, tip = remote.fetch(target) or "HEAD", f"refs/heads/{branch}"
-        change = _with_the_runs(review(base, tip, root=self.root, config=self.config), update)
+        with open_suite(self.root, self.config) as suite:
+            change = _with_the_runs(review_change(suite, base, tip), update)
         title = clip(subject(change.results), 240) if change.results else "Refresh goldens"
         labels = [printable(label) for label in self.request.labels]
         body = self.describe(change, forge.text_limit)
@@ -124,7 +127,7 @@ def _with_the_runs(change: Report, update: Report) -> Report:
     """Add what only the runs could tell, and git cannot."""
     of_runs = {
         (result.golden, result.gpu): [
-            item for item in result.concerns if item.code in ("partial-source", "resume-mismatch")
+            item for item in result.concerns if item.has(Trait.UNSEEN_IN_GIT) and not item.allowed
         ]
         for result in update.results
         if result.action == "updated"

@@ -1,30 +1,21 @@
 """List the files of a run: a file, a folder, an archive, or a folder of archives."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.identity import Identity
 from goldentool.model.limits import Limits
-from goldentool.model.report import AbsentJob, Source
+from goldentool.model.report import Source
+from goldentool.profiles.naming import SUFFIXES
 from goldentool.runs import archives
 from goldentool.runs.archives import Archives, Budget, opener_of
 from goldentool.runs.entry import Entry, kind_of
-from goldentool.suite.naming import SUFFIXES
 from goldentool.suite.trees import walk
 
 _DEEPEST_ARCHIVE = 3
-
-
-@dataclass(frozen=True)
-class Listing:
-    """The files of one run."""
-
-    entries: list[Entry]
-    absent_jobs: list[AbsentJob] = field(default_factory=list)
-    failed_jobs: Mapping[str, list[Entry]] = field(default_factory=dict)
 
 
 class Collector:
@@ -44,7 +35,7 @@ class Collector:
         stored = path if path.is_file() else self._store.spool(path.open("rb"))
         entry = _entry(stored, parts[:-1], parts[-1:], str(path), source)
         if not archives.is_archive(stored):
-            return [entry]
+            return [replace(entry, named_by_user=True)]
         as_folder = replace(entry, outer=(*parts[:-1], archives.SUFFIX.sub("", path.name)))
         try:
             return self._archive(stored, as_folder, (), Budget(self._limits))
@@ -94,6 +85,7 @@ class Collector:
                 size=member.size,
                 modified=member.modified,
                 open=member.open,
+                path=None,
             )
             if not archives.SUFFIX.search(inside.name):
                 found.append(inside)
@@ -118,4 +110,6 @@ def _entry(
     path: Path, outer: tuple[str, ...], inner: tuple[str, ...], label: str, source: Source
 ) -> Entry:
     status = path.stat()
-    return Entry(outer, inner, label, status.st_size, status.st_mtime, opener_of(path), source)
+    return Entry(
+        outer, inner, label, status.st_size, status.st_mtime, opener_of(path), source, path=path
+    )

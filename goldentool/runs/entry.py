@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Literal
 
 from goldentool.model.identity import Identity
@@ -27,6 +28,10 @@ class Entry:
     """What the CI job's name says about it."""
     problem: str | None = None
     """Set on an archive that could not be opened."""
+    path: Path | None = None
+    """Where the file lies, unless it is inside an archive."""
+    named_by_user: bool = False
+    """The run is this one file."""
 
     @property
     def name(self) -> str:

@@ -1,8 +1,8 @@
 """`goldentool.toml`, or `[tool.goldentool]` in `pyproject.toml`."""
 
-import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,13 @@ from goldentool.formats.encoding import decode
 from goldentool.formats.options import ReadOptions
 from goldentool.formats.spans import Place
 from goldentool.model.errors import GoldentoolError
-from goldentool.model.identity import Identity
 from goldentool.model.limits import Limits
-from goldentool.model.rule import RuleOverride
-from goldentool.model.selection import FIELDS, Selection
-from goldentool.suite.naming import Naming
+from goldentool.model.selection import Selection
+from goldentool.profiles.profile import Profile
+from goldentool.profiles.registry import load_profile
+from goldentool.profiles.settings import as_tuple, scope_of
 
 CONFIG_NAME = "goldentool.toml"
-_SCOPE = (*FIELDS, "metric")
 
 
 @dataclass(frozen=True)
@@ -29,23 +28,31 @@ class KnownIssue:
 
 @dataclass(frozen=True)
 class Config:
-    path: Path | None = None
-    root: Path | None = None
-    naming: Naming = field(default_factory=Naming)
-    rules: tuple[tuple[Selection, Mapping[str, Any]], ...] = ()
-    known_issues: tuple[KnownIssue, ...] = ()
-    limits: Limits = field(default_factory=Limits)
+    path: Path | None
+    profile: Profile
+    """With the file's own keys on top."""
+    roots: tuple[str, ...]
+    """The file's own, relative to its folder."""
+    own_rules: tuple[Selection, ...]
+    """What the file's own rules apply to."""
+    known_issues: tuple[KnownIssue, ...]
+    limits: Limits
 
-    @property
+    @classmethod
+    def of(cls, data: Mapping[str, Any], path: Path | None = None) -> "Config":
+        return cls(
+            path,
+            load_profile(data),
+            as_tuple(data.get("root")),
+            tuple(map(scope_of, data.get("rules", ()))),
+            tuple(KnownIssue(scope_of(i), i["ticket"]) for i in data.get("known_issues", ())),
+            Limits(**data.get("limits", {})),
+        )
+
+    @cached_property
     def reading(self) -> ReadOptions:
-        return ReadOptions(self.limits)
-
-    def overrides(self, identity: Identity) -> list[RuleOverride]:
-        return [
-            RuleOverride(scope.metric or ("*",), settings)
-            for scope, settings in self.rules
-            if scope.accepts(identity)
-        ]
+        settings = self.profile.settings
+        return ReadOptions(self.limits, settings.levels, settings.first_step, settings.metadata)
 
 
 def find_config(folders: Iterable[Path]) -> Config:
@@ -56,7 +63,7 @@ def find_config(folders: Iterable[Path]) -> Config:
         # Someone else's pyproject.toml is not ours to parse, or to find fault with.
         if project.is_file() and b"tool.goldentool" in project.read_bytes():
             return load_config(project)
-    return Config()
+    return Config.of({})
 
 
 def load_config(path: Path) -> Config:
@@ -68,36 +75,13 @@ def load_config(path: Path) -> Config:
             data = data.get("tool", {}).get("goldentool", {})
         if found := schema.violations("config", data):
             raise GoldentoolError(" ".join(f"{_name(v.place)} {v.message}" for v in found))
-        return Config(
-            path,
-            path.absolute().parent / data["root"] if "root" in data else None,
-            Naming.from_template(data.get("pattern")),
-            tuple((_scope(rule), _settings(rule)) for rule in data.get("rules", ())),
-            tuple(KnownIssue(_scope(i), i["ticket"]) for i in data.get("known_issues", ())),
-            Limits(**data.get("limits", {})),
-        )
+        return Config.of(data, path)
     except OSError as error:
         raise GoldentoolError(f"Cannot read the config {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:
         raise GoldentoolError(f"{path} is not valid TOML: {error}. Mend it.") from error
     except GoldentoolError as error:
         raise GoldentoolError(f"{path}: {error}") from error
-
-
-def _scope(entry: Mapping[str, Any]) -> Selection:
-    return Selection(**{key: entry[key] for key in _SCOPE if key in entry})
-
-
-def _settings(rule: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {key: value for key, value in rule.items() if key not in _SCOPE}
-    for key, value in settings.items():
-        if isinstance(value, float) and not math.isfinite(value):
-            raise GoldentoolError(f"`{key}` is {value}. Give a finite number.")
-    if "window" in settings:
-        first, last = settings["window"] = tuple(map(int, settings["window"]))
-        if first > last:
-            raise GoldentoolError(f"`window` ends at {last}, before {first}. Swap the two.")
-    return settings
 
 
 def _name(place: Place) -> str:

@@ -1,31 +1,59 @@
 """What the test matrix says about each golden."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
+from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.identity import Identity
 from goldentool.model.report import Coverage
-from goldentool.suite.matrix import Job
-from goldentool.suite.naming import BASELINE
-from goldentool.suite.suite import Suite
+from goldentool.profiles.matrix import Matrix, MatrixJob
+from goldentool.profiles.profile import Profile
+from goldentool.suite.case_rules import CaseRules
+from goldentool.suite.catalog import Catalog
+from goldentool.suite.paths import join
+from goldentool.suite.trees import Tree
 
 
-def coverage(suite: Suite, path: str, identity: Identity) -> Coverage | None:
-    """None where there is no matrix, or it does not speak of such files."""
-    if suite.matrix is None or path.endswith(BASELINE):
-        return None
-    if identity.resumed:
-        return "resume-copy"
-    if (active := suite.matrix.get(Job.of(identity))) is not None:
-        return "used" if active else "quarantined"
-    # No public recipe lists the release tests.
-    return "release" if suite.case_config(path).release else "unreferenced"
+class Usage:
+    def __init__(self, tree: Tree, profile: Profile, catalog: Catalog, cases: CaseRules) -> None:
+        self._tree = tree
+        self._profile = profile
+        self._catalog = catalog
+        self._cases = cases
 
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """None where there are no recipes."""
+        folder = self._profile.recipes_folder
+        jobs: list[MatrixJob] = []
+        for path in self._tree.below(folder) if folder else ():
+            try:
+                jobs += self._profile.parse_recipe(path, self._tree.raw(path) or b"")
+            except (FormatError, OSError) as error:
+                raise GoldentoolError(f"Cannot read the recipe {path}. {error} Mend it.") from error
+        return Matrix(jobs, self._catalog.test_folders) if jobs else None
 
-def missing(suite: Suite) -> Iterator[str]:
-    """The goldens that an active job compares with, and that do not exist."""
-    present = set(suite.goldens)
-    for job, active in (suite.matrix or {}).items():
-        path = f"{suite.root}/{job.golden}"
-        config = suite.case_config(path)
-        if active and path not in present and config.present and not config.skipped:
-            yield path
+    def coverage(self, path: str, identity: Identity) -> Coverage | None:
+        """None where there is no matrix, or it does not speak of such files."""
+        if self.matrix is None or self._catalog.has_parts(path):
+            return None
+        if identity.resumed:
+            return "resume-copy"
+        if jobs := self.matrix.jobs_for(identity):
+            return "used" if any(job.active for job in jobs) else "quarantined"
+        # No public recipe lists the release tests.
+        return "release" if self._cases.config(path).release else "unreferenced"
+
+    def may_be_used(self, path: str, identity: Identity) -> bool:
+        """Whether CI compares with this golden, or nothing says that it does not."""
+        return not identity.resumed and self.coverage(path, identity) in (None, "used", "release")
+
+    def missing(self) -> Iterator[str]:
+        """The goldens that an active job compares with, and that do not exist."""
+        present = set(self._catalog.goldens)
+        for test, jobs in self.matrix.by_test.items() if self.matrix else ():
+            for name in dict.fromkeys(job.golden for job in jobs if job.active):
+                path = join(self._catalog.test_folders[test], name)
+                config = self._cases.config(path)
+                if path not in present and config.present and not config.skipped:
+                    yield path

@@ -6,9 +6,8 @@ from typing import Any
 
 from goldentool.formats.yamltext import load_yaml
 from goldentool.model.errors import FormatError, suggestion
-from goldentool.model.report import ConfigChange
 from goldentool.model.rule import CaseConfig
-from goldentool.model.words import clip, quote
+from goldentool.model.words import quote
 
 CASE_CONFIG = "model_config.yaml"
 _MODES = ("pretraining", "inference", "rl")
@@ -38,28 +37,6 @@ def parse_case_config(raw: bytes) -> CaseConfig:
         upper_tolerance=_number(data.get("UPPER_TOLERANCE_PCT"), 20) / 100,
         settings=data,
     )
-
-
-def config_changes(old: CaseConfig, new: CaseConfig) -> tuple[ConfigChange, ...]:
-    if not (old.present and new.present) or old.settings is new.settings:
-        return ()
-    before, after = _flattened(old.settings), _flattened(new.settings)
-    return tuple(
-        ConfigChange(key, before.get(key), after.get(key))
-        for key in {**before, **after}
-        if before.get(key) != after.get(key)
-    )
-
-
-def _flattened(settings: Mapping[str, Any]) -> dict[str, str]:
-    flat = {}
-    for key, value in settings.items():
-        members = value.items() if isinstance(value, dict) else [("", value)]
-        for name, member in members:
-            items = member if isinstance(member, list) else [member]
-            shown = ", ".join(item if isinstance(item, str) else "..." for item in items)
-            flat[f"{key} {name}".strip()] = clip(shown, 200) or "empty"
-    return flat
 
 
 def _section(data: Mapping[str, Any], key: str) -> Mapping[str, Any]:

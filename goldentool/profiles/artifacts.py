@@ -1,0 +1,24 @@
+"""What the folders of a CI job's artifact say about the job."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ArtifactFolder:
+    case: str
+    """The name of the test's own folder, perhaps spelt another way."""
+    env: str | None = None
+    retry: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Of the files that share a `job`, only those with the highest `rank` count."""
+
+    job: tuple[str, ...] = ()
+    rank: tuple[object, ...] = ()
+
+
+def spelling(name: str) -> str:
+    """A test's name as artifacts may spell it."""
+    return name.lower().replace("_", "-")

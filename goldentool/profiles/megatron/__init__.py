@@ -1,0 +1,1 @@
+"""Megatron-LM. It is code and not TOML, since it reads model configs and recipes."""

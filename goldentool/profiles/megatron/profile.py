@@ -1,0 +1,53 @@
+"""Megatron-LM's profile. It also serves a repository whose config names no profile."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from goldentool.model.golden import Golden
+from goldentool.model.identity import Identity
+from goldentool.model.rule import CaseConfig
+from goldentool.profiles.artifacts import ArtifactFolder, Attempt
+from goldentool.profiles.matrix import MatrixJob
+from goldentool.profiles.megatron import artifacts, case_config, recipes, rules
+from goldentool.profiles.megatron.naming import MegatronNaming
+from goldentool.profiles.profile import Profile
+from goldentool.profiles.rulebook import Rulebook
+from goldentool.profiles.settings import Settings
+from goldentool.profiles.shipped import shipped_settings
+
+_ROOT = "tests/functional_tests/test_cases"
+_SERVING_ROOT = "tests/performance_tests/test_cases"
+
+
+class MegatronProfile(Profile):
+    naming_type = MegatronNaming
+    usual_roots = (_ROOT, "test_cases")
+    case_config_name = case_config.CASE_CONFIG
+    recipes_folder = recipes.RECIPES
+    run_folder = "golden_values"  # As Megatron-Bridge names it.
+
+    def side_roots(self, roots: tuple[str, ...]) -> tuple[str, ...]:
+        return (_SERVING_ROOT,) if roots in ((), (_ROOT,)) else ()
+
+    def rules(self, golden: Golden, config: CaseConfig, identity: Identity) -> Rulebook:
+        overrides = self.settings.overrides(identity)
+        if golden.format == "bridge":
+            # Megatron-Bridge's files are unmistakable, so its users need not name their profile.
+            overrides = [*self._bridge.overrides(identity), *overrides]
+        return rules.rulebook(golden, config, overrides)
+
+    def parse_case_config(self, raw: bytes) -> CaseConfig:
+        return case_config.parse_case_config(raw)
+
+    def parse_recipe(self, path: str, raw: bytes) -> Iterable[MatrixJob]:
+        return recipes.parse_recipe(path, raw) if path.endswith((".yaml", ".yml")) else ()
+
+    def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
+        return artifacts.artifact_folder(folders)
+
+    def attempt(self, folders: tuple[str, ...], file_name: str) -> Attempt:
+        return artifacts.attempt(folders, file_name)
+
+    @cached_property
+    def _bridge(self) -> Settings:
+        return Settings.parse(shipped_settings("megatron-bridge"))

@@ -1,0 +1,141 @@
+"""The rules of Megatron-LM's CI, for each kind of test."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from goldentool.formats import inference
+from goldentool.model.golden import Golden
+from goldentool.model.rule import CaseConfig, Rule, RuleOverride
+from goldentool.profiles.rulebook import OUTPUTS, Rulebook
+
+_USUALLY_GATED = ("lm loss", "num-zeros")
+_SERVING_THROUGHPUT = "throughput_tok_per_sec"
+_SERVING_LATENCIES = ("avg_latency_ms", "p50_latency_ms", "p99_latency_ms", "tpot_ms_per_tok")
+
+_LOSS = Rule(direction="lower", has_exact=True, role="loss")
+_MEMORY = Rule(direction="lower", unit="bytes", role="memory")
+_PEAK_MEMORY = replace(_MEMORY, high_water_mark=True)
+_TIME = Rule(direction="lower", unit="s", role="time")
+_THROUGHPUT = Rule(direction="higher", unit="tok/s", role="throughput")
+
+_PRETRAINING = {
+    "num-zeros": Rule(tolerance=0.20, has_exact=True, role="count"),
+    "mem-allocated-bytes": _MEMORY,
+    "mem-max-allocated-bytes": _PEAK_MEMORY,
+    "iteration-time": replace(_TIME, method="window"),
+}
+_RL_MEMORY = replace(_MEMORY, method="peak", tolerance=0.10, one_sided=True, skip=1)
+_RL = {
+    "iteration-time": replace(_TIME, method="median", tolerance=0.15),
+    "mem-allocated-bytes": _RL_MEMORY,
+    "mem-max-allocated-bytes": replace(_RL_MEMORY, high_water_mark=True),
+    "lm-loss": Rule("each", 0.01, zero_below=1e-6, direction="lower", role="loss"),
+}
+_RL_UNGATED = {"lm loss": Rule("each", role="loss"), "num-zeros": Rule("each", role="count")}
+_INFERENCE = {
+    "throughput": replace(
+        _THROUGHPUT,
+        method="median",
+        tolerance=0.10,
+        upper_tolerance=0.20,
+        upper_exclusive=True,
+        skip=1,
+    ),
+    "mem-max-allocated-bytes": replace(_PEAK_MEMORY, method="median", skip=1),
+    "logprobs": Rule("each", 0.0, absolute_tolerance=0.001),
+}
+
+
+def rulebook(golden: Golden, config: CaseConfig, overrides: Sequence[RuleOverride]) -> Rulebook:
+    if golden.format == "series":
+        kind = _Rl if config.mode == "rl" else _Pretraining
+        return kind(golden, config, overrides)
+    # The config's last step is a training step, and no other kind of golden counts those.
+    config = replace(config, last_step=None)
+    return _OTHER_KINDS.get(golden.format, Rulebook)(golden, config, overrides)
+
+
+class _Listed(Rulebook):
+    """The test's `METRICS` says what is gated."""
+
+    @property
+    def gate_setting(self) -> str:
+        return "METRICS" if self.config.present else super().gate_setting
+
+    @cached_property
+    def _listed(self) -> tuple[str, ...]:
+        if self.config.metrics is not None:
+            return self.config.metrics
+        if self.config.present:
+            return _USUALLY_GATED
+        # Without a config, gate what the file offers, so that nothing passes unchecked.
+        usual = [name for name in self.names if name in (*_USUALLY_GATED, *inference.OUTPUTS)]
+        return tuple(usual or self.names)
+
+
+class _Pretraining(_Listed):
+    marks_precision = True
+
+    def _insisted_on(self) -> Sequence[str]:
+        return self._listed
+
+    def _team_rule(self, name: str) -> Rule:
+        return _pretraining_rule(name, name in self._listed, self.config.deterministic)
+
+
+class _Rl(_Listed):
+    marks_precision = True
+    why_unchecked = "CI has no RL rule under that spelling (its loss rule looks for `lm-loss`)"
+
+    @property
+    def unchecked(self) -> list[str]:
+        return [name for name in self.config.metrics or () if name not in _RL]
+
+    def _insisted_on(self) -> Sequence[str]:
+        return self._listed
+
+    def _team_rule(self, name: str) -> Rule:
+        rule = _RL.get(name) or _RL_UNGATED.get(name, Rule("each"))
+        return replace(
+            rule,
+            gated=name in self._listed and name in _RL,
+            required=True,
+            placeholders_match=True,
+            skip=self.config.throughput_start if rule.role == "time" else rule.skip,
+        )
+
+
+class _Inference(_Listed):
+    @property
+    def unchecked(self) -> list[str]:
+        return [name for name in self.config.metrics or () if name not in self.names]
+
+    def _team_rule(self, name: str) -> Rule:
+        has_rule = name in _INFERENCE or name in OUTPUTS
+        rule = _INFERENCE.get(name, Rule("each", 0.0))
+        return replace(rule, gated=has_rule and name in self._listed)
+
+
+class _Serving(Rulebook):
+    def _team_rule(self, name: str) -> Rule:
+        metric, config = name.rpartition("/")[2], self.config
+        usual = (_SERVING_THROUGHPUT, *_SERVING_LATENCIES)
+        gated = metric in (usual if config.metrics is None else config.metrics)
+        if "throughput" in metric:
+            rule = replace(_THROUGHPUT, upper_tolerance=config.upper_tolerance)
+        elif metric in _SERVING_LATENCIES:
+            rule = replace(_TIME, one_sided=True, unit="ms")
+        else:
+            rule = Rule()
+        return replace(rule, method="mean", tolerance=config.tolerance, gated=gated)
+
+
+_OTHER_KINDS: dict[str, type[Rulebook]] = {"inference": _Inference, "serving": _Serving}
+
+
+@lru_cache(maxsize=256)
+def _pretraining_rule(name: str, gated: bool, deterministic: bool) -> Rule:
+    rule = _PRETRAINING.get(name, _LOSS if name.endswith("loss") else Rule())
+    exact = rule.has_exact and deterministic
+    return replace(rule, gated=gated, exact=exact, placeholders_match=True)

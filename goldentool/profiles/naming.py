@@ -1,0 +1,114 @@
+"""What a golden's file name says about it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from goldentool.model.errors import GoldentoolError, suggestion
+from goldentool.model.identity import Identity
+from goldentool.model.words import quote
+
+SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
+
+_GPU = r"(?:g[bh]\d{2,3}|[abhv]\d{2,3}s?|l40?s?|mi\d{3}[ax]?|gaudi\d)"
+_GPU_IN_NAME = re.compile(rf"(?:(?<![a-z0-9])|(?<=dgx))({_GPU})(?![a-z0-9])", re.IGNORECASE)
+_DTYPE = r"(?:bf16|fp16|fp32|nvfp4|mxfp[48]|fp8(?:_[a-z]{2})?)"
+_FIELDS = {
+    "test": "[^/]+?",  # Lazy, or `{test}_{gpu}_{dtype}` would read `fp8_cs` as GPU and dtype.
+    "gpu": "[A-Za-z0-9]+",
+    "platform": "[^/]+?",
+    "env": "[A-Za-z0-9]+",
+    "dtype": _DTYPE + "|[A-Za-z0-9]+",
+}
+_ANY_NAME = re.compile(
+    rf"(?P<test>.+?)(?:[_-](?P<gpu>{_GPU}))?(?:[_-](?P<dtype>{_DTYPE}))?\.\w+", re.IGNORECASE
+)
+_BROWSER_COPY = re.compile(r"(?: ?\(\d+\)| - Copy| copy(?: \d+)?)+(?=\.\w+$)")
+
+
+class Naming:
+    """The names that the `pattern` setting describes."""
+
+    usual_names: str | None = None
+    """A regular expression for the names that need no `pattern`."""
+
+    def __init__(
+        self, templates: Sequence[str] = (), names: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        if any("/" in template for template in templates):
+            raise GoldentoolError("`pattern` is for file names, not paths. Put folders in `root`.")
+        self.patterns = [compile_template("pattern", t, names or {}) for t in templates]
+
+    def is_golden(self, name: str) -> bool:
+        return any(pattern.fullmatch(name) for pattern in self.patterns)
+
+    def names_test(self, name: str) -> bool:
+        """Whether the name alone tells the test."""
+        return "test" in self._fields(name)
+
+    def serves_several(self, name: str) -> bool:
+        """Whether the name alone shows that the file has a part for each GPU."""
+        return False
+
+    def golden_name(self, run_name: str) -> str:
+        """The name of the golden that a run's file stands for."""
+        return _BROWSER_COPY.sub("", run_name)
+
+    def first_half(self, name: str) -> str:
+        """For the resumed half of a test, the name of the half before it. Else the name itself."""
+        return name
+
+    def identify(self, path: PurePosixPath) -> Identity:
+        """The identity of a path below the root."""
+        fields = self._fields(path.name)
+        test = "/".join([*path.parent.parts, *filter(None, [fields.get("test")])])
+        platform = fields.get("platform")
+        gpu = fields.get("gpu") or (self._gpu_of(platform) if platform else None)
+        return Identity(
+            test or ".",
+            gpu.lower() if gpu else None,
+            fields.get("env"),
+            platform,
+            fields.get("dtype"),
+            "resumed" in fields,
+        )
+
+    def _gpu_of(self, platform: str) -> str | None:
+        return gpu_in(platform) or platform
+
+    def _readings(self) -> Sequence[re.Pattern[str]]:
+        return (*self.patterns, _ANY_NAME)
+
+    def _fields(self, name: str) -> dict[str, str]:
+        for pattern in self._readings():
+            if match := pattern.fullmatch(name):
+                return {field: value for field, value in match.groupdict().items() if value}
+        return {"test": name}
+
+
+def compile_template(
+    key: str, template: str, names: Mapping[str, Sequence[str]]
+) -> re.Pattern[str]:
+    """A template such as `{test}_{gpu}.txt` as a regular expression. `key` is its setting."""
+    pieces = []
+    for piece in re.split(r"(\{[^{}]*\})", template):
+        field = piece[1:-1]
+        if not piece.startswith("{"):
+            pieces.append(_glob(piece))
+        elif field not in _FIELDS:
+            raise GoldentoolError(f"`{key}` has no {quote(piece)}. {suggestion(field, _FIELDS)}")
+        elif template.count(piece) > 1:
+            raise GoldentoolError(f"`{key}` has {quote(piece)} twice. Use * for one.")
+        else:
+            values = "|".join(map(_glob, names.get(field, ()))) or _FIELDS[field]
+            pieces.append(f"(?P<{field}>{values})")
+    return re.compile("".join(pieces))
+
+
+def gpu_in(text: str) -> str | None:
+    match = _GPU_IN_NAME.search(text)
+    return match[1].lower() if match else None
+
+
+def _glob(text: str) -> str:
+    return "[^/]*".join(map(re.escape, text.split("*")))

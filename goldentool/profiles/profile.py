@@ -1,0 +1,61 @@
+"""A team, as far as settings can describe it. A team that needs code extends this."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from goldentool.model.golden import Golden
+from goldentool.model.identity import Identity
+from goldentool.model.rule import CaseConfig
+from goldentool.profiles.artifacts import ArtifactFolder, Attempt
+from goldentool.profiles.matrix import MatrixJob
+from goldentool.profiles.naming import Naming, compile_template
+from goldentool.profiles.rulebook import Rulebook
+from goldentool.profiles.settings import Settings
+
+
+class Profile:
+    naming_type = Naming
+    usual_roots: tuple[str, ...] = ()
+    """Without a `root` setting, the first of these that exists is the root."""
+    case_config_name: str | None = None
+    """The file beside a golden that holds its test's config."""
+    recipes_folder: str | None = None
+    """Where the files of the test matrix lie."""
+    run_folder: str | None = None
+    """Any JSON file that a run has in a folder of this name stands for a golden."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.naming = self.naming_type(settings.patterns, settings.names)
+        self.run_files = [
+            compile_template("run_files", template, settings.names)
+            for template in settings.run_files
+        ]
+
+    @cached_property
+    def root_names(self) -> frozenset[str]:
+        """A folder with such a name is taken for the root in a run that mirrors the tree."""
+        return frozenset(root.rpartition("/")[2] for root in self.usual_roots)
+
+    def side_roots(self, roots: tuple[str, ...]) -> tuple[str, ...]:
+        """Further trees whose goldens are matched and reviewed, but not listed."""
+        return ()
+
+    def rules(self, golden: Golden, config: CaseConfig, identity: Identity) -> Rulebook:
+        return Rulebook(golden, replace(config, last_step=None), self.settings.overrides(identity))
+
+    def parse_case_config(self, raw: bytes) -> CaseConfig:
+        """Raises `FormatError` if the file cannot be read."""
+        return CaseConfig()
+
+    def parse_recipe(self, path: str, raw: bytes) -> Iterable[MatrixJob]:
+        """Raises `FormatError` if the file cannot be read."""
+        return ()
+
+    def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
+        """What the last of these folders says, if it is the one that holds a job's output."""
+        return []
+
+    def attempt(self, folders: tuple[str, ...], file_name: str) -> Attempt:
+        return Attempt()

@@ -1,0 +1,29 @@
+"""The profile that a config asks for, with the config's own keys on top."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from goldentool.model.errors import GoldentoolError, suggestion
+from goldentool.model.words import quote
+from goldentool.profiles.megatron.profile import MegatronProfile
+from goldentool.profiles.profile import Profile
+from goldentool.profiles.settings import Settings, combined
+from goldentool.profiles.shipped import shipped_names, shipped_settings
+
+DEFAULT = "megatron-lm"
+_IN_CODE: dict[str, type[Profile]] = {DEFAULT: MegatronProfile}
+
+
+def profile_names() -> list[str]:
+    return [*_IN_CODE, *shipped_names()]
+
+
+def load_profile(config: Mapping[str, Any]) -> Profile:
+    name = config.get("profile", DEFAULT)
+    if name in _IN_CODE:
+        return _IN_CODE[name](Settings.parse(config))
+    if name not in shipped_names():
+        raise GoldentoolError(
+            f"There is no profile {quote(name)}. {suggestion(name, profile_names())}"
+        )
+    return Profile(Settings.parse(combined(shipped_settings(name), config)))

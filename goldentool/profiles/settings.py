@@ -1,0 +1,124 @@
+"""The language that shipped profiles and `goldentool.toml` share."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.identity import Identity
+from goldentool.model.rule import MetricSource, RuleOverride
+from goldentool.model.selection import FIELDS, Selection
+from goldentool.profiles.roles import role_settings
+
+_SCOPE_KEYS = (*FIELDS, "metric")
+_SOURCE_KEYS = {"tag", "label", "scale"}
+
+
+@dataclass(frozen=True)
+class ScopedRule:
+    """One `[[rules]]` entry."""
+
+    scope: Selection
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    roots: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Globs for the values that a field of a pattern can take."""
+    run_files: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    first_step: int | None = None
+    metadata: tuple[str, ...] = ()
+    sources: tuple[MetricSource, ...] = ()
+    rules: tuple[ScopedRule, ...] = ()
+    jobs: tuple[str, ...] = ()
+    """Patterns for the names of the CI jobs that are compared with goldens."""
+    reproduce: str | None = None
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> "Settings":
+        """`data` is TOML that follows `schemas/config.schema.json`."""
+        metrics = data.get("metrics", {})
+        roles = [ScopedRule(Selection(metric=name), _kind(m)) for name, m in metrics.items()]
+        rules = [ScopedRule(scope_of(rule), _rule(rule)) for rule in data.get("rules", ())]
+        return cls(
+            roots=as_tuple(data.get("root")),
+            patterns=as_tuple(data.get("pattern")),
+            exclude=as_tuple(data.get("exclude")),
+            names={name: as_tuple(globs) for name, globs in data.get("names", {}).items()},
+            run_files=as_tuple(data.get("run_files")),
+            levels=as_tuple(data.get("levels")),
+            first_step=data.get("first_step"),
+            metadata=as_tuple(data.get("metadata")),
+            sources=tuple(_source(name, m) for name, m in metrics.items() if _SOURCE_KEYS & {*m}),
+            rules=(*roles, *rules),
+            jobs=as_tuple(data.get("jobs")),
+            reproduce=data.get("reproduce"),
+        )
+
+    def overrides(self, identity: Identity) -> list[RuleOverride]:
+        return [
+            RuleOverride(rule.scope.metric or ("*",), rule.settings)
+            for rule in self.rules
+            if rule.scope.accepts(identity)
+        ]
+
+
+def combined(shipped: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's keys replace the profile's. Rules are added, and tables are merged by key."""
+    metrics = dict(shipped.get("metrics", {}))
+    for name, metric in own.get("metrics", {}).items():
+        metrics[name] = {**metrics.get(name, {}), **metric}
+    return {
+        **shipped,
+        **own,
+        "metrics": metrics,
+        "names": {**shipped.get("names", {}), **own.get("names", {})},
+        "rules": [*shipped.get("rules", ()), *own.get("rules", ())],
+    }
+
+
+def scope_of(entry: Mapping[str, Any]) -> Selection:
+    return Selection(**{key: entry[key] for key in _SCOPE_KEYS if key in entry})
+
+
+def as_tuple(value: str | list[str] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
+
+
+def _kind(metric: Mapping[str, Any]) -> dict[str, Any]:
+    settings = role_settings(metric["role"]) if "role" in metric else {}
+    return settings | {key: metric[key] for key in ("unit", "direction") if key in metric}
+
+
+def _source(name: str, metric: Mapping[str, Any]) -> MetricSource:
+    if "*" in name:
+        raise GoldentoolError(
+            f"`metrics` gives a tag, label or scale for the glob `{name}`. Name one metric."
+        )
+    _require_finite(metric)
+    tags = as_tuple(metric.get("tag"))
+    return MetricSource(name, tags, metric.get("label"), metric.get("scale", 1.0))
+
+
+def _rule(rule: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {key: value for key, value in rule.items() if key not in _SCOPE_KEYS}
+    _require_finite(settings)
+    if "window" in settings:
+        first, last = settings["window"] = tuple(map(int, settings["window"]))
+        if first > last:
+            raise GoldentoolError(f"`window` ends at {last}, before {first}. Swap the two.")
+    if "skip" in settings:
+        settings["skip"] = int(settings["skip"])
+    return settings
+
+
+def _require_finite(settings: Mapping[str, Any]) -> None:
+    for key, value in settings.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise GoldentoolError(f"`{key}` is {value}. Give a finite number.")

@@ -1,0 +1,175 @@
+"""Choose the golden for one file of a run, or for one job's events and logs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from goldentool.model.identity import Identity
+from goldentool.model.selection import Selection
+from goldentool.model.words import quote, quoted
+from goldentool.profiles.naming import gpu_in
+from goldentool.runs.entry import Entry
+from goldentool.runs.locating import FolderIndex, Location
+from goldentool.runs.match import UNKNOWN_TEST, Match
+from goldentool.runs.named_tests import NameIndex
+from goldentool.suite.paths import file_name, join
+from goldentool.suite.suite import Suite
+
+
+class Destinations:
+    def __init__(self, suite: Suite, selection: Selection) -> None:
+        self._suite = suite
+        self._selection = selection
+        self._naming = suite.profile.naming
+        if not suite.catalog.all_goldens:
+            suite.paths.require_root()
+        self.goldens = {path: suite.paths.identify(path) for path in suite.catalog.all_goldens}
+        self.by_name: dict[str, list[str]] = {}
+        for path in self.goldens:
+            self.by_name.setdefault(file_name(path), []).append(path)
+        self.folder_index = FolderIndex(self._folders, suite.profile)
+        self.name_index = NameIndex(self.goldens, suite.profile)
+
+    def for_file(self, entry: Entry, location: Location) -> Match:
+        """For a file in a golden's format."""
+        name = self._naming.golden_name(entry.name)
+        name = next((known for known in (name, name.lower()) if known in self.by_name), name)
+        if name not in self.by_name and self._says_nothing_by_name(entry, name):
+            return self.for_job(entry, location)
+        if location.tests:
+            return self._one_of([join(self._folders[t], name) for t in location.tests], entry)
+        names_test = self._naming.names_test(name)
+        is_loose = len(entry.inner) == 1 and location.case is None
+        if name in self.by_name and (names_test or is_loose or self._naming.serves_several(name)):
+            return self._one_of(self.by_name[name], entry)
+        folders = self.folder_index.mirrored(entry)
+        if names_test:
+            folders = tuple(f for f in folders if f != self._suite.profile.run_folder)
+            return self._new(entry, location, folders if "/".join(folders) in self._folders else ())
+        if is_loose and (tests := self._selected_folders()):
+            return self._one_of([join(self._folders[test], name) for test in tests], entry)
+        if location.case is not None or not folders:
+            return self._homeless(entry, location)
+        return self._new(entry, location, folders)
+
+    def for_job(self, entry: Entry, location: Location, supplied: Collection[str] = ()) -> Match:
+        """For a file whose name is no golden's, so that its folders and the selectors must do.
+
+        Other artifacts of the case have `supplied` some goldens. A retry is one of those again,
+        and a first attempt is another GPU's.
+        """
+        candidates = self._candidates(entry, location)
+        job = entry.job or Identity("")
+        names = "/".join((*location.job[-1:], *entry.folders[len(location.job) :], entry.name))
+        hints = Selection(gpu=job.gpu or gpu_in(names), env=job.env or location.env)
+        hinted = [path for path in candidates if any(map(hints.accepts, self._parts(path)))]
+        # A job's own GPU is certain. One in a folder's name may just be part of the test's.
+        if hinted or job.gpu:
+            candidates = hinted
+        candidates = [p for p in candidates if (p in supplied) == location.retry] or candidates
+        if candidates:
+            return self._one_of(candidates, entry)
+        test = next(iter(location.tests), job.test or location.case or UNKNOWN_TEST)
+        problem = (
+            f"No golden fits {quote(entry.label)}. For a new test, name its golden with --golden, "
+            "or write one with `goldentool extract`."
+        )
+        path = self._folders.get(test, test)
+        return Match(path, replace(job, test=test), problem=problem, is_new=True)
+
+    @cached_property
+    def _folders(self) -> dict[str, str]:
+        """Each test folder's path, by its id."""
+        catalog = self._suite.catalog
+        side = set(catalog.all_goldens) - set(catalog.goldens)
+        return {self.goldens[p].test: p.rpartition("/")[0] for p in side} | catalog.test_folders
+
+    def _parts(self, path: str) -> list[Identity]:
+        return self._suite.catalog.parts(path)
+
+    def _candidates(self, entry: Entry, location: Location) -> list[str]:
+        if (named := self.name_index.locate(entry)) is not None:
+            return named.goldens
+        anywhere = not (location.tests or location.case)
+        return [
+            path
+            for path, identity in self.goldens.items()
+            if not identity.resumed and (anywhere or identity.test in location.tests)
+        ]
+
+    def _says_nothing_by_name(self, entry: Entry, name: str) -> bool:
+        """A name such as `result.txt` may fit the goldens' pattern, and still not be a new one."""
+        if self.name_index.run_file_fields(entry) is not None:
+            return True
+        if not (entry.named_by_user and self.goldens and self._naming.names_test(name)):
+            return False
+        own = self._naming.identify(PurePosixPath(name))
+        if self._selection.test or self._selection.gpu:
+            same_hardware = self._selection.may_accept(replace(own, test=""))
+            return same_hardware and not self._selection.accepts(own)
+        all_name_a_gpu = all(identity.gpu for identity in self.goldens.values())
+        return own.gpu is None and (all_name_a_gpu or len(self.goldens) == 1)
+
+    def _selected_folders(self) -> list[str]:
+        by_test = Selection(test=self._selection.test or None)
+        return [test for test in self._folders if by_test and by_test.accepts(Identity(test))]
+
+    def _new(self, entry: Entry, location: Location, folders: tuple[str, ...]) -> Match:
+        paths = self._suite.paths
+        roots = [root for root in paths.roots if "*" not in root]
+        if len(paths.roots) > 1 or not roots:
+            roots = list(dict.fromkeys(filter(None, map(paths.root_of, self.goldens)))) or roots
+            roots = _mirrored_best(roots, entry.folders[: len(entry.folders) - len(folders)])
+        if len(roots) != 1:
+            return self._homeless(entry, location)
+        path = join(roots[0], *folders, self._naming.golden_name(entry.name))
+        return Match(path, paths.identify(path))
+
+    def _homeless(self, entry: Entry, location: Location) -> Match:
+        name = self._naming.golden_name(entry.name)
+        identity = self._naming.identify(PurePosixPath(name))
+        if self._naming.names_test(name):
+            problem = f"{quote(entry.label)} is new, and could lie in several roots. Pass --root."
+            return Match(name, identity, problem=problem, is_new=True)
+        test = entry.job.test if entry.job else location.case or UNKNOWN_TEST
+        problem = (
+            f"No test folder fits {quote(entry.label)}. Check out the branch that has the "
+            "test, or name the golden with --test or --golden."
+        )
+        return Match(f"{test}/{name}", replace(identity, test=test), problem=problem, is_new=True)
+
+    def _one_of(self, paths: list[str], entry: Entry) -> Match:
+        select, identify = self._selection, self._suite.paths.identify
+        chosen = [path for path in paths if any(map(select.accepts, self._parts(path)))]
+        chosen = chosen or [p for p in paths if any(map(select.may_accept, self._parts(p)))]
+        chosen = _mirrored_best(chosen, (*entry.folders, entry.name))
+        if len(chosen) <= 1:
+            path = (chosen or paths)[0]
+            return Match(path, identify(path))
+        problem = (
+            f"{quote(entry.label)} is ambiguous: it could belong to {quoted(chosen, 8)}. "
+            "Choose with --test, --gpu and --env, or name the file with --golden."
+        )
+        identity = _in_common([identify(path) for path in chosen])
+        return Match(self._folders.get(identity.test, entry.label), identity, problem=problem)
+
+
+def _mirrored_best(paths: Sequence[str], parts: tuple[str, ...]) -> list[str]:
+    """The paths that end in the most of the same names as `parts`."""
+
+    def shared_end(path: str) -> int:
+        pairs = zip(reversed(path.split("/")), reversed(parts), strict=False)
+        same = [ours == theirs for ours, theirs in pairs]
+        return same.index(False) if False in same else len(same)
+
+    longest = max(map(shared_end, paths), default=0)
+    return [path for path in paths if shared_end(path) == longest]
+
+
+def _in_common(identities: list[Identity]) -> Identity:
+    def shared(field: str) -> str | None:
+        values = {getattr(identity, field) for identity in identities}
+        return values.pop() if len(values) == 1 else None
+
+    return Identity(shared("test") or UNKNOWN_TEST, shared("gpu"), shared("env"))

@@ -1,0 +1,46 @@
+"""Each test's own config, and the rules that follow from it."""
+
+from goldentool.model.errors import FormatError
+from goldentool.model.finding import Finding, finding
+from goldentool.model.golden import Golden
+from goldentool.model.identity import Identity
+from goldentool.model.rule import CaseConfig
+from goldentool.model.words import quote
+from goldentool.profiles.profile import Profile
+from goldentool.profiles.rulebook import Rulebook
+from goldentool.suite.trees import Tree
+
+
+class CaseRules:
+    """Every method takes the path of a golden, which need not exist."""
+
+    def __init__(self, tree: Tree, profile: Profile) -> None:
+        self._tree = tree
+        self._profile = profile
+        self._read: dict[str | None, tuple[CaseConfig, str | None]] = {None: (CaseConfig(), None)}
+
+    def config_path(self, path: str) -> str | None:
+        name = self._profile.case_config_name
+        return "/".join([*path.split("/")[:-1], name]) if name else None
+
+    def config(self, path: str) -> CaseConfig:
+        return self._config_and_problem(path)[0]
+
+    def problems(self, path: str) -> list[Finding]:
+        problem = self._config_and_problem(path)[1]
+        return [finding("config-unreadable", problem)] if problem else []
+
+    def rulebook(self, path: str, identity: Identity, golden: Golden) -> Rulebook:
+        return self._profile.rules(golden, self.config(path), identity)
+
+    def _config_and_problem(self, path: str) -> tuple[CaseConfig, str | None]:
+        file = self.config_path(path)
+        if file is not None and file not in self._read:
+            try:
+                raw = self._tree.raw(file)
+                config = CaseConfig() if raw is None else self._profile.parse_case_config(raw)
+                self._read[file] = config, None
+            except (FormatError, OSError) as error:
+                problem = f"Cannot read {quote(file)}, so the rules are unknown. {error} Mend it."
+                self._read[file] = CaseConfig(), problem
+        return self._read[file]
