@@ -1,0 +1,93 @@
+"""How one team's event files and logs become metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from goldentool.model.golden import FormatName
+from goldentool.model.rule import MetricSource
+
+Summary = Literal["first", "last", "largest"]
+RANK = "{rank}"
+"""In a source's metric: one scalar for each rank that reports, numbered from 0 in rank order."""
+
+
+@dataclass(frozen=True)
+class LeadingField:
+    """A value on a line of its own, which belongs to the next step line."""
+
+    label: str
+    pattern: str
+    """A regular expression with the group `value`."""
+
+
+@dataclass(frozen=True)
+class CheckLines:
+    """How CI reports one kind of check. Both are regular expressions with the group `metric`."""
+
+    failed: str
+    passed: str
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The defaults suit any trainer. Patterns that start with plain text are the fastest."""
+
+    sources: tuple[MetricSource, ...] = ()
+    """Of several for one metric, the first that the run has counts."""
+    adds_metrics: bool = False
+    """Also take the sources' metrics that the golden lacks."""
+    extra_labels: tuple[str, ...] = ()
+    """Globs for labels that are metrics under their own names, where metrics are added."""
+    leading_fields: tuple[LeadingField, ...] = ()
+    scalars: Mapping[str, Summary] = field(default_factory=dict, hash=False)
+    """The metrics that keep a single one of their logged values."""
+    counts: tuple[str, ...] = ()
+    """The metrics that are whole numbers, which a log therefore prints exactly."""
+    log_format: FormatName = "series"
+    """The format of the golden that a log becomes."""
+
+    step_offset: int = 0
+    """Added to a log's step to give the golden's."""
+    first_step: int = 0
+    """Earlier steps are dropped."""
+    release_interval: int = 1
+    """A release test keeps `first_step` and the multiples of this."""
+    oldest_events_only: bool = False
+    """Except in a release test, later event files are ignored."""
+
+    start_lines: tuple[str, ...] = ()
+    """Regular expressions for what the trainer prints before its first step."""
+    planned_exit_lines: tuple[str, ...] = ()
+    """Regular expressions for what it prints when it stops early on purpose."""
+    check_lines: tuple[CheckLines, ...] = ()
+    failed_metrics_line: str | None = None
+    """A regular expression for CI's summary. Its group `metrics` is a list with commas."""
+
+    def with_sources(self, sources: Iterable[MetricSource]) -> Extraction:
+        """The same, with these sources tried first."""
+        return replace(self, sources=(*sources, *self.sources))
+
+    def log_sources(self, metrics: Iterable[str]) -> list[MetricSource]:
+        """The sources with a label. A metric that has none goes by its own name."""
+        return [source for source in self._completed(metrics, "label") if source.label]
+
+    def event_sources(self, metrics: Iterable[str]) -> list[MetricSource]:
+        """The sources with tags. A metric that has none goes by its own name."""
+        return [source for source in self._completed(metrics, "tags") if source.tags]
+
+    def _completed(self, metrics: Iterable[str], place: str) -> list[MetricSource]:
+        sources = [s if s.tags or s.label else _by_own_name(s) for s in self.sources]
+        placed = {source.metric for source in sources if getattr(source, place)}
+        return sources + [_by_own_name(MetricSource(m)) for m in metrics if m not in placed]
+
+
+def _by_own_name(source: MetricSource) -> MetricSource:
+    return replace(source, tags=(source.metric,), label=source.metric)
+
+
+def plain_name(name: str) -> str:
+    """The spelling in which labels and tags are compared: spaces and underscores are alike."""
+    return name.replace("_", " ").strip(" :")

@@ -1,0 +1,96 @@
+"""The tags, labels and lines of Megatron-LM and Megatron-Bridge."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from goldentool.model.golden import Golden
+from goldentool.model.rule import MetricSource
+from goldentool.profiles.extraction import CheckLines, Extraction, LeadingField
+
+_STEP_TIME = "elapsed time per iteration (ms)"
+_UTILIZATION = "GPU utilization"
+_MEBIBYTE = 2**20  # What the memory line calls MB.
+_START_LINES = (
+    r"using world size: \d",
+    r"> initializing torch distributed",
+    r"training \.\.\.",
+    r"\[before the start of training step\]",
+)
+_PLANNED_EXIT = r"exiting program (?:after [\d.]+ minutes|at iteration \d)"
+
+MEGATRON_LM = Extraction(
+    sources=(
+        MetricSource("lm loss"),
+        MetricSource("num-zeros", tags=("num-zeros",), label="num zeros"),
+        MetricSource("mem-allocated-bytes", tags=("mem-allocated-bytes",)),
+        MetricSource("mem-allocated-bytes", label="allocated", scale=_MEBIBYTE),
+        MetricSource("mem-max-allocated-bytes", tags=("mem-max-allocated-bytes",)),
+        MetricSource("mem-max-allocated-bytes", label="max allocated", scale=_MEBIBYTE),
+        MetricSource("mtp_1 loss"),
+        MetricSource("mtp_2 loss"),
+        MetricSource("total loss"),
+        MetricSource("iteration-time", tags=("iteration-time",)),
+        MetricSource("iteration-time", label=_STEP_TIME, scale=0.001),
+    ),
+    adds_metrics=True,
+    extra_labels=("*loss",),
+    counts=("num-zeros",),
+    first_step=1,
+    release_interval=5,
+    oldest_events_only=True,
+    start_lines=_START_LINES,
+    planned_exit_lines=(_PLANNED_EXIT, r"Release intermediate window: latest checkpointed iter \d"),
+    # Braces and percent signs are left out, since pytest also shows the code behind these lines.
+    check_lines=(
+        CheckLines(
+            failed=r"Exact comparison of (?P<metric>[^\n{%]{1,80}?): FAILED",
+            passed=r"DETERMINISTIC test for metric (?P<metric>[^\n{%]{1,80}?): PASSED",
+        ),
+        CheckLines(
+            failed=r"Approximate comparison of (?P<metric>[^\n{%]{1,80}?): FAILED",
+            passed=r"APPROXIMATE test for metric (?P<metric>[^\n{%]{1,80}?): PASSED",
+        ),
+    ),
+    failed_metrics_line=r"The following metrics failed: (?P<metrics>\w[^\n{%]*)",
+)
+
+MEGATRON_BRIDGE = Extraction(
+    sources=(
+        MetricSource("lm loss"),
+        MetricSource(_STEP_TIME),
+        MetricSource(_UTILIZATION),
+        MetricSource("alloc", label="mem-allocated-gigabytes"),
+        MetricSource("max_alloc", label="mem-max-allocated-gigabytes"),
+        MetricSource("max_reserved", label="mem-max-reserved-gigabytes"),
+    ),
+    adds_metrics=True,
+    leading_fields=(
+        LeadingField(
+            _UTILIZATION,
+            r"Step Time ?: *[\d.]+s GPU utilization: *(?P<value>[-+.\w]+?) ?(?:MODEL_)?TFLOP",
+        ),
+    ),
+    scalars={"alloc": "first", "max_alloc": "first", "max_reserved": "largest"},
+    log_format="bridge",
+    step_offset=-1,
+    oldest_events_only=True,
+    start_lines=(*_START_LINES, r"Starting training loop"),
+    planned_exit_lines=(_PLANNED_EXIT,),
+)
+
+EITHER_TEAM = replace(
+    MEGATRON_LM.with_sources(MEGATRON_BRIDGE.sources),
+    leading_fields=MEGATRON_BRIDGE.leading_fields,
+)
+"""Gathers what both teams log, so that one pass over a log can tell whose it is."""
+
+
+def extraction_for(like: Golden | None, labels: Collection[str] = ()) -> Extraction:
+    """The team that a golden's format suggests or, without a golden, that a log's labels do."""
+    if like is None:
+        return MEGATRON_BRIDGE if _UTILIZATION in labels else MEGATRON_LM
+    if like.format == "bridge":
+        return MEGATRON_BRIDGE
+    if like.format == "series":
+        return MEGATRON_LM
+    return replace(MEGATRON_LM, adds_metrics=False, first_step=0, release_interval=1)
