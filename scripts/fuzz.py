@@ -13,19 +13,23 @@ with atheris.instrument_imports(include=["goldentool"]):
     from goldentool.formats.reader import FORMATS, read_bytes
     from goldentool.model.limits import Limits
     from goldentool.model.report import Source
-    from goldentool.profiles.naming import Naming, golden_name
-    from goldentool.runs.entry import Entry
-    from goldentool.runs.locating import TestIndex, latest_attempts
-    from goldentool.runs.logs import LogReader
+    from goldentool.model.rule import CaseConfig
+    from goldentool.profiles.registry import load_profile, profile_names
+    from goldentool.runs.entry import Entry, Output
+    from goldentool.runs.loading import load
+    from goldentool.runs.locating import FolderIndex, latest_attempts
     from goldentool.runs.tensorboard import read_events
 
 
+PROFILES = [load_profile({"profile": name}) for name in profile_names()]
+
+
 def logs(data: bytes) -> None:
-    reader = LogReader()
-    reader.read(io.BytesIO(data))
-    for target in ("series", "bridge"):
-        if golden := reader.golden(target):
-            FORMATS[target].write(golden, None)
+    entry = Entry((), ("job.log",), "job.log", len(data), 0.0, lambda: io.BytesIO(data), Source(""))
+    for profile in PROFILES:
+        loaded = load(Output((entry,)), None, CaseConfig(), ReadOptions(), profile)
+        if golden := loaded.document.golden:
+            FORMATS[golden.format].write(golden, None)
 
 
 def events(data: bytes) -> None:
@@ -47,13 +51,13 @@ def goldens(data: bytes) -> None:
 
 def names(data: bytes) -> None:
     parts = tuple(filter(None, data.decode(errors="surrogateescape").split("/"))) or ("a",)
-    for naming in (Naming(), Naming.from_template("{test}_{gpu}_{dtype}.json")):
-        naming.identify(PurePosixPath(*parts[:-1], golden_name(parts[-1])))
     entry = Entry((), parts, "", 0, 0.0, io.BytesIO, Source(""))
-    index = TestIndex(["gpt/small", "moe/small"])
-    for latest in latest_attempts([entry, entry]):
-        index.locate(latest)
-        index.mirrored(latest)
+    for profile in PROFILES:
+        profile.naming.identify(PurePosixPath(*parts[:-1], profile.naming.golden_name(parts[-1])))
+        index = FolderIndex(["gpt/small", "moe/small"], profile)
+        for latest in latest_attempts([entry, entry], profile):
+            index.locate(latest)
+            index.mirrored(latest)
 
 
 TARGETS: dict[str, Callable[[bytes], None]] = {

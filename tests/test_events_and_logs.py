@@ -14,7 +14,6 @@ from tensorboardX.proto.summary_pb2 import Summary
 import goldentool
 from goldentool import RunOptions, Selection
 from goldentool.model.limits import Limits
-from goldentool.runs.logs import LogReader
 from goldentool.runs.tensorboard import read_events
 from tests.support.builders import (
     CONFIG,
@@ -29,6 +28,7 @@ from tests.support.builders import (
     only,
     series,
 )
+from tests.unit.runs.support import loaded
 
 JOB = "run/gpt/small"
 
@@ -145,7 +145,7 @@ def test_a_bridge_log(folder):
         ("RuntimeError: Rank 3: found NaN in local forward loss", "NaN loss"),
         ("*** JOB 7 CANCELLED DUE TO TIME LIMIT ***", "time limit"),
         ("KeyError: 'a'\nValueError: the last\nerrors.ChildFailedError:", "ValueError: the last"),
-        ("starting up", "names no cause"),
+        ("training ...", "names no cause"),
     ],
 )
 def test_a_log_without_steps_is_a_crash(repo, text, cause):
@@ -163,9 +163,9 @@ def test_a_run_that_died_midway_is_truncated_with_its_cause(repo):
 
 @given(st.binary(max_size=20), st.integers(0, 400))
 def test_damage_never_invents_a_step(junk, position):
-    sound, reader = log([1, 2, 3, 4]).encode(), LogReader()
-    reader.read(io.BytesIO(sound[:position] + b"\n" + junk + b"\n" + sound[position:]))
-    assert set(reader.golden(None).metrics[LOSS].steps) <= {1, 2, 3, 4}
+    sound = log([1, 2, 3, 4]).encode()
+    damaged = loaded(sound[:position] + b"\n" + junk + b"\n" + sound[position:])
+    assert set(damaged.document.values.metrics[LOSS].steps) <= {1, 2, 3, 4}
     assert not read_events(io.BytesIO(junk), bool, Limits()).points
 
 

@@ -1,28 +1,30 @@
-"""Turn what a job left into the golden that upstream's extractor would write."""
+"""Turn what a job left into the golden that its team's extractor would write."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from goldentool.formats import bridge
 from goldentool.formats.document import Document
 from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import read_bytes, unreadable
+from goldentool.model.digits import Resolution
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding, finding
-from goldentool.model.golden import Golden, Series
-from goldentool.model.rule import CaseConfig
+from goldentool.model.golden import Golden
+from goldentool.model.rule import CaseConfig, MetricSource
 from goldentool.model.words import quote, quoted
-from goldentool.runs import archives
+from goldentool.profiles.extraction import Extraction, plain_name
+from goldentool.profiles.megatron.logs import EITHER_TEAM, extraction_for
+from goldentool.runs import archives, metrics, steplines
+from goldentool.runs.crashes import Crash
 from goldentool.runs.entry import Entry, Output
 from goldentool.runs.logs import LogReader
+from goldentool.runs.metrics import Wanted
+from goldentool.runs.outcome import Outcome
 from goldentool.runs.tensorboard import read_events
 
-EXTRACTED = (
-    *("lm loss", "num-zeros", "mem-allocated-bytes", "mem-max-allocated-bytes"),
-    *("mtp_1 loss", "mtp_2 loss", "total loss", "iteration-time"),
-)
-_RELEASE_INTERVAL = 5
 _CREATED = re.compile(r"tfevents\.(\d{1,12})")
 
 
@@ -30,23 +32,41 @@ _CREATED = re.compile(r"tfevents\.(\d{1,12})")
 class Loaded:
     document: Document
     notes: tuple[Finding, ...] = ()
-    cause: str | None = None
-    """Why the job died, if its log says."""
+    outcome: Outcome | None = None
+    """How the job ended. None if no log was read: `read_outcome` reads those beside a run."""
+    resolution: Mapping[str, Resolution] = field(default_factory=dict)
+    """How finely each metric was printed, if the values come from a log."""
+
+    @property
+    def crash(self) -> Crash | None:
+        return self.outcome.crash if self.outcome else None
+
+    @property
+    def cause(self) -> str | None:
+        """Why the job died, if its log says."""
+        return self.crash.phrase if self.crash else None
 
 
-def load(output: Output, like: Golden | None, config: CaseConfig, options: ReadOptions) -> Loaded:
+def load(
+    output: Output,
+    like: Golden | None,
+    config: CaseConfig,
+    options: ReadOptions,
+    extraction: Extraction | None = None,
+) -> Loaded:
+    """Without `extraction`, the golden's format suggests one, or else the log does."""
     entry = output.entries[0]
     try:
         if entry.problem:
             raise FormatError(entry.problem)
         if entry.kind == "events":
-            return _from_events(output, like, config, options)
+            return _from_events(output, like, config, options, extraction or extraction_for(like))
         is_table = like is not None and like.format == "table" and entry.name.endswith(".txt")
         if entry.kind == "log" and not is_table:
-            return _from_logs(output.entries, like, config)
+            return _from_logs(output.entries, like, config, extraction)
         document = read_entry(entry, options)
         if document.golden is None and not entry.name.endswith((".json", ".jsonl", ".csv", ".tsv")):
-            logged = _from_logs(output.entries, like, config)
+            logged = _from_logs(output.entries, like, config, extraction)
             if logged.cause or logged.document.golden is not None:
                 return logged
         return Loaded(document, tuple(_unread_snapshot(document)))
@@ -54,6 +74,16 @@ def load(output: Output, like: Golden | None, config: CaseConfig, options: ReadO
         return Loaded(unreadable(error))
     except archives.READ_ERRORS as error:
         return Loaded(unreadable(archives.damaged(error)))
+
+
+def read_outcome(logs: Iterable[Entry], extraction: Extraction | None = None) -> Outcome:
+    """How the job ended. This reads the logs whole, so ask only about a run that went wrong."""
+    reader = LogReader(extraction or EITHER_TEAM)
+    for entry in logs:
+        # These logs only explain a result, so a damaged one must not hide the others.
+        with suppress(FormatError, *archives.READ_ERRORS), entry.open() as stream:
+            reader.read(stream)
+    return reader.outcome()
 
 
 def read_entry(entry: Entry, options: ReadOptions) -> Document:
@@ -77,72 +107,88 @@ def _unread_snapshot(document: Document) -> Iterable[Finding]:
         yield finding("partial-source", message)
 
 
-def _from_logs(entries: Iterable[Entry], like: Golden | None, config: CaseConfig) -> Loaded:
-    reader = LogReader(config.last_step)
+def _from_logs(
+    entries: Iterable[Entry], like: Golden | None, config: CaseConfig, team: Extraction | None
+) -> Loaded:
+    extraction = team or (extraction_for(like) if like else EITHER_TEAM)
+    wanted = Wanted(like, config, extraction)
+    if not wanted.names and not extraction.sources:
+        extraction = replace(extraction, extra_labels=("*",))
+    reader = LogReader(extraction, wanted.names, config.last_step)
     for entry in entries:
         with entry.open() as stream:
             reader.read(stream)
-    golden, cause = reader.golden(like.format if like else None), reader.crash.cause
-    if golden is None:
-        why = f"It died of {cause}" if cause else "The log names no cause."
-        return _crashed(f"The run left no metrics. {why}", cause)
-    return Loaded(Document(_on_grid(golden, like, config)), cause=cause)
+    if team is None:
+        extraction = extraction_for(like, reader.labels_seen)
+    outcome = reader.outcome()
+    if config.last_step and (outcome.last_step or 0) >= config.last_step:
+        outcome = replace(outcome, planned_exit=False)
+    golden, resolution = metrics.from_log(reader, wanted, config, extraction)
+    if outcome.last_step is not None and not golden.is_empty:
+        return Loaded(Document(golden), outcome=outcome, resolution=resolution)
+    if outcome.crash or (outcome.last_step is None and reader.looks_unfinished):
+        return _crashed(outcome, "The log names no cause.")
+    labels = [s.label or "" for s in extraction.log_sources(wanted.names) if s.metric in wanted]
+    problem = FormatError(_why_unknown(outcome, labels, list(reader.labels_seen)))
+    return Loaded(unreadable(problem), outcome=outcome)
+
+
+def _why_unknown(outcome: Outcome, looked_for: list[str], seen: list[str]) -> str:
+    fields = f"the fields {quoted(dict.fromkeys(looked_for))}" if looked_for else "their fields"
+    if outcome.last_step is None:
+        problem = (
+            "The log shows neither training steps nor a crash. "
+            f"Lines such as {quoted(steplines.EXAMPLES)} were looked for, with {fields}."
+        )
+    else:
+        others = f" They have {quoted(seen, most=10)}." if seen else ""
+        problem = f"The log's step lines give no values for {fields}.{others}"
+    return f"{problem} In the config's `[metrics]`, `label` can name other fields."
 
 
 def _from_events(
-    output: Output, like: Golden | None, config: CaseConfig, options: ReadOptions
+    output: Output,
+    like: Golden | None,
+    config: CaseConfig,
+    options: ReadOptions,
+    extraction: Extraction,
 ) -> Loaded:
-    names = [*(like.metrics if like else ()), *(config.metrics or ())]
-    if like is None or like.format == "series":
-        names += EXTRACTED
-    # tensorboardX writes a tag's spaces as underscores.
-    by_tag = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
+    wanted = Wanted(like, config, extraction)
+    sources = extraction.event_sources(wanted.names)
+    wanted_tags = {plain_name(tag) for source in sources for tag in source.tags}
+
+    def is_wanted(tag: str) -> bool:
+        return not wanted_tags or plain_name(tag) in wanted_tags
+
     points: dict[str, dict[int, float]] = {}
     notes, tags = [], set()
     for entry in sorted(output.entries, key=_age):
         with entry.open() as stream:
-            scalars = read_events(stream, by_tag.__contains__, options.limits)
+            scalars = read_events(stream, is_wanted, options.limits)
         if scalars.damage:
             message = f"{quote(entry.name)} {scalars.damage}. Only the records before that count."
             notes.append(finding("partial-source", message))
         tags |= scalars.tags
         for tag, by_step in scalars.points.items():
-            points[by_tag[tag]] = by_step | points.get(by_tag[tag], {})
-        if scalars.tags and not config.release:
+            points[plain_name(tag)] = by_step | points.get(plain_name(tag), {})
+        if scalars.tags and extraction.oldest_events_only and not config.release:
             break
-    ordered = [name for name in dict.fromkeys(names) if name in points]
-    metrics = {name: Series.of(points[name], full_precision=True) for name in ordered}
-    golden = _on_grid(Golden("series", metrics), like, config)
+    if not wanted_tags:
+        extraction = extraction.with_sources(map(MetricSource, sorted(tags)))
+    golden = metrics.from_events(points, wanted, config, extraction)
     if not golden.is_empty:
         return Loaded(Document(golden), tuple(notes))
-    cause = _from_logs(output.logs, like, config).cause
     others = f"Its tags are {quoted(sorted(tags))}." if tags else "Its event files are empty."
-    crashed = _crashed(
-        f"The run left no metrics. {f'It died of {cause}' if cause else others}", cause
-    )
-    return replace(crashed, notes=tuple(notes))
+    return replace(_crashed(read_outcome(output.logs, extraction), others), notes=tuple(notes))
 
 
-def _crashed(message: str, cause: str | None) -> Loaded:
-    return Loaded(Document(None, defects=(finding("crashed", message),)), cause=cause)
+def _crashed(outcome: Outcome, without_cause: str) -> Loaded:
+    why = f"It died of {outcome.crash.phrase}" if outcome.crash else without_cause
+    defect = finding("crashed", f"The run left no metrics. {why}")
+    return Loaded(Document(None, defects=(defect,)), outcome=outcome)
 
 
 def _age(entry: Entry) -> tuple[float, float, str]:
     """The time in the name survives copying and zipping; the file's own does not."""
     created = _CREATED.search(entry.name)
     return int(created[1]) if created else entry.modified, entry.modified, entry.name
-
-
-def _on_grid(golden: Golden, like: Golden | None, config: CaseConfig) -> Golden:
-    if golden.format != "series" or (like is not None and like.format != "series"):
-        return golden
-    metrics = {}
-    for name, series in golden.metrics.items():
-        keep = series.steps >= 1
-        if config.last_step is not None:
-            keep &= series.steps <= config.last_step
-        if config.release:
-            keep &= (series.steps == 1) | (series.steps % _RELEASE_INTERVAL == 0)
-        if keep.any():
-            metrics[name] = series if keep.all() else series.where(keep)
-    return replace(golden, metrics=metrics)

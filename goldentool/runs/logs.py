@@ -1,156 +1,174 @@
-"""Read Megatron-LM's and Megatron-Bridge's console logs, as a stream."""
+"""Read a job's console logs, as a stream, into a column of values for each label."""
 
-import codecs
 import math
 import re
-from array import array
-from bisect import bisect_left
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import IO, Literal
 
-import numpy as np
+from goldentool.profiles.extraction import Extraction, plain_name
+from goldentool.runs import logtext, steplines
+from goldentool.runs.columns import Column, Points, RankColumn
+from goldentool.runs.outcome import Ending, Outcome, outcome_of
+from goldentool.runs.steplines import NUMBER, BarFields, Field, StepLine
 
-from goldentool.formats.encoding import detect_encoding
-from goldentool.model.golden import FormatName, Golden, Series
-from goldentool.runs.crashes import CrashFinder
-
-_CHUNK = 2**20
-_LONGEST_LINE = 2**16
-_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-_NUMBER = rb"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|(?i:nan|inf))"
-_DECIMAL = rb"\d+(?:\.\d+)?"
-_RECORD = re.compile(
-    rb"iteration +(?P<iteration>\d{1,12})/ *\d+ *(?P<fields>\|(?:(?!iteration +\d+/)[^|\n]*\|)*)"
-    rb"|Step Time ?: *[\d.]+s GPU utilization: *(?P<utilization>"
-    + _NUMBER
-    + rb") ?(?:MODEL_)?TFLOP"
-    rb"|\[Rank (?P<rank>\d{1,9})\] \(after (?P<after>\d{1,12}) iterations\) "
-    rb"memory \((?P<unit>[MG])B\)(?P<memory>(?: *\| *[a-z_ -]+: *" + _DECIMAL + rb")*)"
+_RANK_LINE = re.compile(
+    r"\[Rank (?P<rank>\d{1,9})\] \(after (?P<step>\d{1,12}) iterations\)[^|\n]{0,40}"
+    r"(?P<fields>(?: *\| *[a-z_ -]+: *\d{1,40}(?:\.\d{1,40})?)+)"
 )
-# The closing bar shows that no other rank's text was glued onto the number.
-_FIELD = re.compile(rb"\| *([^|:]{1,60}): *(" + _NUMBER + rb") *(?=\|)")
-_MEMORY_FIELD = re.compile(rb"\| *([a-z_ -]+): *(" + _DECIMAL + rb")")
-_STEP_TIME = "elapsed time per iteration (ms)"
-_UTILIZATION = "GPU utilization"
-_MEGATRON_MEMORY = {
-    b"allocated": "mem-allocated-bytes",
-    b"max allocated": "mem-max-allocated-bytes",
-}
-_BRIDGE_MEMORY = {b"mem-allocated-gigabytes": "alloc", b"mem-max-allocated-gigabytes": "max_alloc"}
+_RANK_FIELD = re.compile(r"\| *([^:]+): *([\d.]+)")
+_NUMBER = re.compile(NUMBER)
+_LONGEST_EXTRA_LABEL = 39
+# Damaged lines can make up any number of labels.
+_MOST_LABELS = 4096
+
+Sign = Literal["loss", "gradient", "skip"]
 
 
-class _Points:
-    """Packed, since a long log has millions. The first value of a step wins."""
-
-    def __init__(self) -> None:
-        self.steps = array("q")
-        self.values = array("d")
-        self.late: dict[int, float] = {}
-
-    def add(self, step: int, value: float) -> None:
-        if not self.steps or step > self.steps[-1]:
-            self.steps.append(step)
-            self.values.append(value)
-        elif self.steps[bisect_left(self.steps, step)] != step:
-            self.late.setdefault(step, value)
-
-    def series(self) -> Series:
-        steps, values = np.frombuffer(self.steps, np.int64), np.frombuffer(self.values)
-        if self.late:
-            steps, order = np.unique([*steps, *self.late], return_index=True)
-            values = np.append(values, [*self.late.values()])[order]
-        return Series(steps, values)
+def is_loss(label: str) -> bool:
+    return label.lower().endswith("loss")
 
 
 class LogReader:
-    """Collects one job's logs."""
+    """Collects one job's logs. Columns are keyed by `plain_name` of their labels."""
 
-    def __init__(self, last_step: int | None = None) -> None:
-        self.crash = CrashFinder()
+    def __init__(
+        self, extraction: Extraction, metrics: Iterable[str] = (), last_step: int | None = None
+    ) -> None:
+        self.labels_seen: dict[str, None] = {}
+        self.broken_gradients = Points()
+        """For every step line: 1 if its gradient norm is not finite and it was not skipped."""
+        self._extraction = extraction
+        self._wanted = {plain_name(s.label or "") for s in extraction.log_sources(metrics)}
         self._last_step = last_step or math.inf
-        self._points: dict[str, _Points] = {}
-        self._memory: dict[str, dict[int, tuple[int, float]]] = {}
-        self._gigabytes: dict[str, float] = {}
-        self._utilization: float | None = None
+        self._endings: list[Ending] = []
+        self._columns: dict[str, Column] = {}
+        self._unclosed: dict[str, Column] = {}
+        self._rank_columns: dict[str, RankColumn] = {}
+        self._leading: dict[str, str] = {}
+        self._meaning = lru_cache(_MOST_LABELS)(self._meaning_of)
+        self._bars = BarFields(lambda label: any(self._meaning(label)))
 
     def read(self, stream: IO[bytes]) -> None:
-        for lines in _whole_lines(stream):
-            self.crash.feed(lines)
-            if b"iteration" not in lines and b"Step Time" not in lines:
-                continue
-            for match in _RECORD.finditer(lines):
-                if match["iteration"]:
-                    self._iteration(int(match["iteration"]), match["fields"])
-                elif match["utilization"]:
-                    self._utilization = float(match["utilization"])
-                else:
-                    self._memory_line(match)
+        ending = Ending(self._extraction)
+        self._endings.append(ending)
+        for block in logtext.blocks(stream):
+            self._read_rank_lines(block)
+            steps = self._read_step_lines(block)
+            for line in steps[:1] + steps[-1:]:
+                time = logtext.last_time(steplines.whole_line(block, line))
+                ending.reach_step(line.step, line.total, time)
+            # Whatever came before a step did not end the job, which spares most of the search.
+            ending.feed(block[_end_of_fields(steps[-1]) :] if steps else block)
 
-    def golden(self, target: FormatName | None) -> Golden | None:
-        """The values under the names and steps of the golden's format. None without steps."""
-        logged = {name: points.series() for name, points in self._points.items()}
-        if not logged:
-            return None
-        if target == "bridge" or (target is None and _UTILIZATION in logged):
-            names = ("lm loss", _STEP_TIME, _UTILIZATION)
-            metrics = {
-                name: Series(logged[name].steps - 1, logged[name].values).where(
-                    logged[name].steps > 0
-                )
-                for name in names
-                if name in logged
-            }
-            memory = {name: Series.single(value) for name, value in self._gigabytes.items()}
-            return Golden("bridge", metrics | memory, approximate=True)
-        metrics = {name: series for name, series in logged.items() if name.endswith("loss")}
-        if "num zeros" in logged:
-            metrics["num-zeros"] = logged["num zeros"]
-        for name, by_step in self._memory.items():
-            metrics[name] = Series.of({step: value for step, (_, value) in by_step.items()})
-        if time := logged.get(_STEP_TIME):
-            metrics["iteration-time"] = Series(time.steps, time.values / 1000)
-        return Golden("series", metrics, approximate=True)
+    @property
+    def columns(self) -> dict[str, Column]:
+        """A field without its closing bar may be cut off, so it counts only if none has one."""
+        unclosed = {key: c for key, c in self._unclosed.items() if key not in self._columns}
+        return {**self._rank_columns, **self._columns, **unclosed}
 
-    def _iteration(self, step: int, fields: bytes) -> None:
-        values = {_UTILIZATION: self._utilization} if self._utilization is not None else {}
-        self._utilization = None
-        if step > self._last_step and self._points:
-            return
-        for raw, number in _FIELD.findall(fields):
-            name = raw.decode(errors="replace").strip()
-            if name in (_STEP_TIME, "num zeros") or (name.endswith("loss") and len(name) < 40):
-                values[name] = float(number)
-        for name, value in values.items():
-            if name not in self._points:
-                self._points[name] = _Points()
-            self._points[name].add(step, value)
+    @property
+    def looks_unfinished(self) -> bool:
+        """The logs are empty, or show a known trainer starting up."""
+        is_empty = not any(ending.has_text for ending in self._endings)
+        return is_empty or any(ending.has_started for ending in self._endings)
 
-    def _memory_line(self, match: re.Match[bytes]) -> None:
-        step, rank = int(match["after"]), int(match["rank"])
-        for raw, number in _MEMORY_FIELD.findall(match["memory"]):
-            value = float(number)
-            if raw in _MEGATRON_MEMORY and match["unit"] == b"M":
-                by_step = self._memory.setdefault(_MEGATRON_MEMORY[raw], {})
-                if rank < by_step.get(step, (math.inf,))[0]:
-                    by_step[step] = rank, value * 2**20
-            elif raw in _BRIDGE_MEMORY:
-                self._gigabytes.setdefault(_BRIDGE_MEMORY[raw], value)
-            elif raw == b"mem-max-reserved-gigabytes":
-                self._gigabytes["max_reserved"] = max(self._gigabytes.get("max_reserved", 0), value)
+    def outcome(self) -> Outcome:
+        return outcome_of(self._endings)
+
+    def _read_step_lines(self, block: str) -> list[StepLine]:
+        """The lines that turned out to be training steps."""
+        steps = []
+        leading = self._leading_fields(block)
+        for line in steplines.step_lines(block):
+            while leading and leading[-1][0] < line.start:
+                _, label, number = leading.pop()
+                self._leading[label] = number
+            if self._read_step_line(line, is_unfinished=line.end == len(block)):
+                steps.append(line)
+        self._leading.update((label, number) for _, label, number in reversed(leading))
+        return steps
+
+    def _leading_fields(self, block: str) -> list[tuple[int, str, str]]:
+        """Position, label and number, the last first."""
+        found = [
+            (match.start(), field.label, match["value"])
+            for field in self._extraction.leading_fields
+            for match in re.finditer(field.pattern, block)
+            if _NUMBER.fullmatch(match["value"])
+        ]
+        return sorted(found, reverse=True)
+
+    def _read_step_line(self, line: StepLine, is_unfinished: bool) -> bool:
+        if line.has_bars:
+            fields, unclosed = self._bars.split(line.text)
+        else:
+            fields, unclosed = steplines.fields(line.text), []
+            meanings = [self._meaning(label) for label, _ in fields]
+            if not any(key or sign in ("loss", "gradient") for key, sign in meanings):
+                return False
+            if is_unfinished and self._is_cut_off(line, *fields[-1]):
+                fields.pop()
+        if self._leading:
+            fields += self._leading.items()
+            self._leading = {}
+        if line.step <= self._last_step or not self._columns:
+            self._store(line.step, fields, self._columns)
+            if unclosed:
+                self._store(line.step, unclosed, self._unclosed)
+        return True
+
+    def _is_cut_off(self, line: StepLine, label: str, number: str) -> bool:
+        column = self._columns.get(plain_name(label))
+        return column is not None and line.text.endswith(number) and column.looks_cut_off(number)
+
+    def _store(self, step: int, fields: list[Field], columns: dict[str, Column]) -> None:
+        is_broken = is_skipped = False
+        for label, number in fields:
+            key, sign = self._meaning(label)
+            if key:
+                if key not in columns:
+                    columns[key] = Column(label.strip())
+                columns[key].add(step, number)
+            if sign == "gradient":
+                is_broken = number[-1].isalpha()
+            elif sign == "skip":
+                is_skipped = bool(number.strip("0."))
+        self.broken_gradients.add(step, is_broken and not is_skipped)
+
+    def _meaning_of(self, label: str) -> tuple[str | None, Sign | None]:
+        """The label's column, if it is wanted, and what it tells about the health of a step."""
+        key = plain_name(label)
+        if len(self.labels_seen) < _MOST_LABELS:
+            self.labels_seen[label.strip()] = None
+        is_wanted = key in self._wanted or is_extra(label.strip(), self._extraction)
+        sign: Sign | None = None
+        if is_loss(key):
+            sign = "loss"
+        elif key.lower().replace("-", " ").endswith("grad norm"):
+            sign = "gradient"
+        elif "skipped" in key:
+            sign = "skip"
+        return key if is_wanted else None, sign
+
+    def _read_rank_lines(self, block: str) -> None:
+        for line in _RANK_LINE.finditer(block):
+            for label, number in _RANK_FIELD.findall(line["fields"]):
+                if (key := plain_name(label)) in self._wanted:
+                    if key not in self._rank_columns:
+                        self._rank_columns[key] = RankColumn(label)
+                    self._rank_columns[key].report(int(line["rank"]), int(line["step"]), number)
 
 
-def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Blocks that end with a line, as UTF-8 and without colour codes."""
-    chunk = stream.read(_CHUNK)
-    encoding = detect_encoding(chunk[:4])
-    decoder = None if "8" in encoding else codecs.getincrementaldecoder(encoding)("replace")
-    rest = b""
-    while chunk:
-        text = (decoder.decode(chunk).encode() if decoder else chunk).replace(b"\r", b"\n")
-        text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # As copied from a web page.
-        lines, _, rest = (rest[-_LONGEST_LINE:] + text).rpartition(b"\n")
-        if len(rest) > _LONGEST_LINE:
-            lines, rest = lines + b"\n" + rest, b""
-        yield _COLOUR.sub(b"", lines)
-        chunk = stream.read(_CHUNK)
-    yield _COLOUR.sub(b"", rest)
+def is_extra(label: str, extraction: Extraction) -> bool:
+    """Whether the label is a metric although no source names it."""
+    is_short = len(label) <= _LONGEST_EXTRA_LABEL
+    return is_short and any(fnmatchcase(label, glob) for glob in extraction.extra_labels)
+
+
+def _end_of_fields(line: StepLine) -> int:
+    """Another rank's last words can be glued onto a step line, after its closing bar."""
+    if line.has_bars:
+        return line.end - len(line.text.rpartition("|")[2])
+    return line.end
