@@ -153,6 +153,9 @@ class LogReader:
         return key if is_wanted else None, sign
 
     def _read_rank_lines(self, block: str) -> None:
+        # Few blocks have such a line, and a plain search says so faster than the pattern.
+        if " iterations)" not in block:
+            return
         for line in _RANK_LINE.finditer(block):
             for label, number in _RANK_FIELD.findall(line["fields"]):
                 if (key := plain_name(label)) in self._wanted:
