@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from goldentool import __version__
@@ -21,8 +22,13 @@ def run(command: Callable[[], object]) -> NoReturn:
         command()
     except GoldentoolError as error:
         _stop(str(error), USAGE)
-    except KeyboardInterrupt:
-        _stop("Interrupted.", INTERRUPTED)
+    except KeyboardInterrupt as error:
+        _stop("\n".join(["Interrupted.", *_notes(error)]), INTERRUPTED)
+    except SystemExit as error:
+        # typer turns an interrupt into a silent exit, which would hide what an undo has to say.
+        if error.code == INTERRUPTED and (notes := _notes(error)):
+            _stop("\n".join(["Interrupted.", *notes]), INTERRUPTED)
+        raise
     except MemoryError:
         _stop("Out of memory. Select fewer goldens, or lower `limits` in goldentool.toml.", USAGE)
     except OSError as error:
@@ -34,7 +40,7 @@ def run(command: Callable[[], object]) -> NoReturn:
         _stop(
             f"This is a bug in goldentool {__version__} ({type(error).__name__}: {error}).\n"
             "Run the command again with GOLDENTOOL_DEBUG=1, and report its output to "
-            "goldentool's maintainers.",
+            "goldentool's maintainers." + "".join(f"\n{note}" for note in _notes(error)),
             BUG,
         )
     finally:
@@ -48,6 +54,9 @@ def _prepare_process() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # A cancelled CI job sends SIGTERM, which must undo an update just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # So must a terminal that closes, unless the command runs under nohup.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # numpy would start a thread for each core, which nothing here uses.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Parsed JSON has no cycles, so frequent collections only cost time.
@@ -57,7 +66,15 @@ def _prepare_process() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+def _notes(error: BaseException | None) -> list[str]:
+    """What was noted on an error, or on those that led to it."""
+    if error is None:
+        return []
+    return [*_notes(error.__context__), *getattr(error, "__notes__", ())]
+
+
 def _stop(message: str, code: int) -> NoReturn:
     lines = "\n  ".join(printable(line.expandtabs()) for line in message.splitlines())
-    print(f"goldentool: {lines}", file=sys.stderr)
+    with suppress(OSError):  # The terminal may be gone.
+        print(f"goldentool: {lines}", file=sys.stderr)
     sys.exit(code)

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from subprocess import PIPE, Popen, TimeoutExpired
 from typing import Any
 
 from goldentool.model.errors import GoldentoolError
+from goldentool.suite import processes
+
+DETACHED = "HEAD"
+"""The reference that a commit moves when no branch is checked out."""
 
 
 class GitError(GoldentoolError):
@@ -31,14 +36,16 @@ def find_top(start: Path) -> Path | None:
 class Git:
     """One work tree. Paths are relative to its top, and never patterns."""
 
-    def __init__(self, top: Path) -> None:
+    def __init__(self, top: Path, mark: str | None = None) -> None:
         self.top = top
-        self._batch: Any = None
+        self.mark = mark or processes.new_mark()
+        """Carried by each command that this runs, and by its hooks."""
+        self._is_filtered: dict[str, bool] = {}
 
     def close(self) -> None:
-        if self._batch is not None:
-            self._batch.communicate()
-            self._batch = None
+        """End the process that serves blobs. A later read starts another."""
+        if runner := self.__dict__.pop("_runner", None):
+            runner.clear_cache()
 
     @property
     def directory(self) -> Path:
@@ -55,20 +62,7 @@ class Git:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> str:
-        handle = self._start(arguments, env or {})
-        process: Popen[bytes] = handle.proc
-        try:
-            out, errors = process.communicate(stdin.encode(errors="surrogateescape"), timeout)
-        except (KeyboardInterrupt, TimeoutExpired) as error:
-            process.terminate()  # On SIGTERM git removes its lock files.
-            process.wait()
-            if isinstance(error, TimeoutExpired):
-                raise GitError(arguments[0], f"No answer in {timeout:g} seconds.") from error
-            raise
-        if process.returncode:
-            command = next(word for word in arguments if word != "-c" and "=" not in word)
-            raise GitError(command, (errors + out).decode(errors="replace").strip())
-        return os.fsdecode(out)
+        return os.fsdecode(self._output(*arguments, stdin=stdin, env=env, timeout=timeout))
 
     def records(self, command: str, *arguments: str) -> list[str]:
         """The output of a command that can end each record with a NUL."""
@@ -110,6 +104,10 @@ class Git:
         reference = self.ask("symbolic-ref", "-q", "HEAD")
         return reference and reference.removeprefix("refs/heads/")
 
+    def current_reference(self) -> str:
+        """The full name of what a commit would move."""
+        return self.ask("symbolic-ref", "-q", "HEAD") or DETACHED
+
     def git_path(self, name: str) -> Path:
         return self.top / self.run("rev-parse", "--git-path", name).rstrip("\n")
 
@@ -117,25 +115,49 @@ class Git:
         """An object by id, or as `commit:path`. All reads share one process."""
         if "\n" in name:
             return None
-        if self._batch is None:
-            self._batch = self._start(("cat-file", "--batch"), {})
-        self._batch.stdin.write(os.fsencode(name) + b"\n")
-        self._batch.stdin.flush()
-        header = self._batch.stdout.readline().split()
-        if not header:
-            raise GitError("cat-file", self._batch.stderr.read().decode(errors="replace"))
-        if not header[-1].isdigit():
-            return None
-        content: bytes = self._batch.stdout.read(int(header[-1]))
-        self._batch.stdout.read(1)
-        return content if header[-2] == b"blob" else None
+        try:
+            _, kind, _, content = self._runner.get_object_data(name)
+        except (ValueError, BrokenPipeError):
+            # GitPython fails alike for a missing object, a SHA-256 id and a name that is no UTF-8.
+            self.close()
+            return self._blob_by_itself(name)
+        return bytes(content) if kind == b"blob" else None
+
+    def content(self, blob_or_revision: str, path: str) -> bytes | None:
+        """A blob, or a revision's file, after the filter (LFS, git-crypt) that the path has now."""
+        for name in (blob_or_revision, f"{blob_or_revision}:{path}"):
+            if (stored := self.blob(name)) is not None:
+                self.look_up_filters([path])
+                return self.checked_out(name, path) if self._is_filtered.get(path) else stored
+        return None
+
+    def checked_out(self, blob: str, path: str) -> bytes:
+        """The bytes that git would write there, with its line endings. Costs a process."""
+        return self._output("cat-file", "--filters", f"--path={path}", blob)
+
+    def look_up_filters(self, paths: Iterable[str]) -> None:
+        """Ask about many paths at once, so that `content` need not ask about each."""
+        if not self._has_filter_programs:
+            return
+        if unknown := [path for path in paths if path not in self._is_filtered]:
+            answer = self.run("check-attr", "-z", "--stdin", "filter", stdin="\0".join(unknown))
+            values = answer.split("\0")[2::3]  # Each answer is a path, "filter" and the value.
+            for path, value in zip(unknown, values, strict=True):
+                self._is_filtered[path] = value not in ("unspecified", "unset")
+
+    def hashes(self, paths: Iterable[str], *options: str) -> dict[str, str]:
+        """The blob ids that files in the work tree would get. A missing file has none."""
+        present = [path for path in paths if (self.top / path).is_file()]
+        found = self.run("hash-object", *options, "--", *present).split() if present else []
+        return dict(zip(present, found, strict=True))
 
     def files(self, commit: str | None, paths: list[str] | None = None) -> dict[str, str]:
         """Blob ids by path in a commit: of all files, or of those named."""
         if commit is None or paths == []:
             return {}
         entries = self.records("ls-tree", "-r", commit, "--", *literal(paths or ()))
-        return {e.partition("\t")[2]: e.partition("\t")[0].split()[2] for e in entries}
+        described = (entry.split("\t", 1) for entry in entries)  # "mode type id", and the path
+        return {path: description.split()[2] for description, path in described}
 
     def changes(self, base: str, head: str | None, *paths: str) -> list[FileChange]:
         """What changed from a commit to another, or to the working tree, following renames."""
@@ -147,7 +169,56 @@ class Git:
             found += [FileChange(None, path, "") for path in untracked]
         return found
 
-    def _start(self, arguments: Iterable[str], env: Mapping[str, str]) -> Any:
+    def changed_by(self, commit: str) -> dict[str, str | None]:
+        """The new blob of each path that a commit changes, or None where it deletes."""
+        options = ("-r", "--raw", "--root", "--no-commit-id", "--no-renames", "--no-abbrev")
+        changes = parse_raw(self.records("diff-tree", *options, commit))
+        return {c.path or c.old_path or "": c.blob if c.path else None for c in changes}
+
+    def _blob_by_itself(self, name: str) -> bytes | None:
+        if self.ask("cat-file", "-t", "--", name) == "blob":
+            return self._output("cat-file", "blob", "--", name)
+        self.run("rev-parse", "--git-dir")  # Raises if the repository itself is the trouble.
+        return None
+
+    @cached_property
+    def _has_filter_programs(self) -> bool:
+        return self.ask("config", "--get-regexp", r"^filter\..*\.(smudge|process)$") is not None
+
+    def _output(
+        self,
+        *arguments: str,
+        stdin: str = "",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> bytes:
+        handle = self._runner.execute(
+            [self._runner.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments],
+            istream=PIPE,
+            as_process=True,
+            env={processes.MARK_VARIABLE: self.mark, **(env or {})},
+        )
+        process: Popen[bytes] = handle.proc
+        try:
+            out, errors = process.communicate(stdin.encode(errors="surrogateescape"), timeout)
+        except BaseException as error:
+            with processes.uninterrupted():
+                # If git is gone already, the signal went to the whole group, as Ctrl-C does.
+                is_gone = process.poll() is not None
+                processes.stop(self.mark, None if is_gone else process.pid, had_signal=is_gone)
+                process.terminate()  # For a system without /proc. Git removes its lock files.
+                process.wait()
+            if isinstance(error, TimeoutExpired):
+                raise GitError(arguments[0], f"No answer in {timeout:g} seconds.") from error
+            raise
+        if process.returncode:
+            command = next(word for word in arguments if word != "-c" and "=" not in word)
+            raise GitError(command, (errors + out).decode(errors="replace").strip())
+        return out
+
+    @cached_property
+    def _runner(self) -> Any:
+        """GitPython is slow to import, and many commands never need git."""
         try:
             import git
         except ImportError as error:
@@ -159,12 +230,9 @@ class Git:
             "GIT_INDEX_FILE": self.directory / "index",
         }
         pinned = {name: str(path) for name, path in ours.items() if name in os.environ}
-        command = [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
-        runner: Any = git.Git(self.top)
-        quiet = {"GIT_OPTIONAL_LOCKS": "0"}
-        return runner.execute(
-            command, istream=PIPE, as_process=True, env={**quiet, **pinned, **env}
-        )
+        runner = git.Git(self.top)
+        runner.update_environment(GIT_OPTIONAL_LOCKS="0", **pinned)
+        return runner
 
 
 def literal(paths: Iterable[str]) -> list[str]:

@@ -37,4 +37,5 @@ def revisions(git: Git, commit: str, root: str, paths: Iterable[str]) -> dict[st
             if change.old_path is not None:
                 renamed[change.old_path] = past
         following |= renamed
+    git.look_up_filters({revision.path for past in found.values() for revision in past})
     return found

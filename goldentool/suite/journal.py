@@ -3,16 +3,27 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
+
+from goldentool.model.errors import GoldentoolError
 from goldentool.suite.git import Git, literal
 
 FOLDER = "goldentool-update"
-_NO_OBJECT = "0"
+SCRATCH_PREFIX = "goldentool-"
+ABSENT = "absent"
+"""The digest of a file that does not exist."""
+_UNMERGED = "unmerged"
+_Record = TypeVar("_Record")
+
+
+class DamagedJournalError(GoldentoolError):
+    """The journal cannot be trusted to say what is the update's."""
 
 
 @dataclass(frozen=True)
@@ -21,11 +32,31 @@ class Original:
     backup: str | None
     """The name of the copy. None for a file that did not exist."""
     index: str | None
-    """Its mode and blob in the index."""
+    """Its entry in the index, as `index_entries` gives it."""
     written: list[str]
     """Digests of what the update may have written there."""
     folders: list[str]
     """Those that the update creates, innermost first."""
+    digest: str | None = None
+    """That of the file as it was found. Release 0.1.0 did not record it."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move of a reference, recorded before it is made."""
+
+    reference: str
+    parent: str | None
+    commit: str | None = None
+    """None until git is known to have made it."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the files that are written for it."""
+    blobs: dict[str, str] = field(default_factory=dict)
+    """The same files, as git was to store them."""
+    author_time: int = 0
+    subject: str = ""
+    needs_subject: bool = False
+    """Whether someone else's commit could have the same parent, time and paths."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +64,17 @@ class Journal:
     head: str | None
     originals: list[Original]
     worktree: str | None = None
+    planned_steps: int | None = None
+    """0 for an update that only writes. None in a journal of release 0.1.0, which has no steps."""
+    mark: str | None = None
+    """That of the update's processes."""
+    steps: list[Step] = field(default_factory=list)
+    """Each has a file of its own, so that recording one does not rewrite the rest."""
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """The file is wholly old or wholly new, whenever the process dies."""
-    temporary = _temporary(path)
+    temporary = temporary_for(path)
     try:
         temporary.unlink(missing_ok=True)
         with temporary.open("xb") as stream:
@@ -51,103 +88,138 @@ def write_atomically(path: Path, content: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def begin(git: Git, contents: Mapping[str, list[bytes]], worktree: Path | None = None) -> Journal:
-    folder = _folder(git)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+def begin(
+    git: Git,
+    contents: Mapping[str, Sequence[bytes | None]],
+    worktree: Path | None = None,
+    planned_steps: int = 0,
+) -> Journal:
+    """Back up the files, and record each version that they may be given."""
+    home = folder(git)
+    if (home / "journal.json").exists():
+        raise GoldentoolError("An earlier update was cut off. Run `goldentool update` to undo it.")
+    shutil.rmtree(home, ignore_errors=True)
     try:
+        home.mkdir(parents=True)
         staged = index_entries(git, list(contents))
         originals = []
         for number, (path, versions) in enumerate(contents.items()):
-            file = git.top / path
-            backup = str(number) if file.exists() else None
-            if backup is not None:
-                write_atomically(folder / backup, file.read_bytes())
-            folders = [
-                str(parent) for parent in Path(path).parents if not (git.top / parent).exists()
-            ]
-            digests = [sha256(version).hexdigest() for version in versions]
-            originals.append(Original(path, backup, staged.get(path), digests, folders))
-        journal = Journal(git.resolve("HEAD"), originals, str(worktree) if worktree else None)
-        write_atomically(folder / "journal.json", json.dumps(asdict(journal)).encode())
+            found, backup = read(git.top / path), None
+            if found is not None:
+                backup = str(number)
+                write_atomically(home / backup, found)
+                shutil.copymode(git.top / path, home / backup)
+            missing = [str(p) for p in Path(path).parents if not (git.top / p).exists()]
+            written = [digest(version) for version in versions]
+            original = Original(path, backup, staged.get(path), written, missing, digest(found))
+            originals.append(original)
+        scratch = str(worktree) if worktree else None
+        journal = Journal(git.resolve("HEAD"), originals, scratch, planned_steps, git.mark)
+        _save(home / "journal.json", journal)
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(home, ignore_errors=True)
         raise
     return journal
 
 
+def add_step(git: Git, journal: Journal, step: Step) -> None:
+    _save(folder(git) / f"step-{len(journal.steps)}.json", step)
+    journal.steps.append(step)
+
+
+def revise_step(git: Git, journal: Journal, step: Step) -> None:
+    """Replace the latest step."""
+    journal.steps[-1] = step
+    _save(folder(git) / f"step-{len(journal.steps) - 1}.json", step)
+
+
 def pending(git: Git) -> Journal | None:
-    try:
-        data = json.loads((_folder(git) / "journal.json").read_bytes())
-    except FileNotFoundError:
+    home = folder(git)
+    if not (home / "journal.json").exists():
         return None
-    return Journal(data["head"], [Original(**item) for item in data["originals"]], data["worktree"])
+    try:
+        journal = _load(home / "journal.json", Journal)
+        numbers = range(len(list(home.glob("step-*.json"))))
+        journal = replace(journal, steps=[_load(home / f"step-{n}.json", Step) for n in numbers])
+        _require_sound(git, journal)
+    except (ValueError, msgspec.ValidationError, FileNotFoundError) as error:
+        raise DamagedJournalError(str(error)) from error
+    return journal
 
 
 def finish(git: Git, journal: Journal) -> None:
+    remove_worktree(git, journal)
+    (folder(git) / "journal.json").unlink(missing_ok=True)
+    shutil.rmtree(folder(git), ignore_errors=True)
+
+
+def remove_worktree(git: Git, journal: Journal) -> None:
     if journal.worktree is not None:
         git.ask("worktree", "remove", "--force", "--force", journal.worktree)
         shutil.rmtree(journal.worktree, ignore_errors=True)
-    (_folder(git) / "journal.json").unlink(missing_ok=True)
-    shutil.rmtree(_folder(git), ignore_errors=True)
 
 
-def restore(git: Git, journal: Journal, touched: Collection[str] = ()) -> None:
-    """Put back each golden that no commit has taken.
+def restore(git: Git, journal: Journal, touched: Collection[str] = ()) -> list[str]:
+    """Undo the update, and return what to tell the user. See `undo.undo`."""
+    from goldentool.suite.undo import undo  # That module builds on this one.
 
-    A file that is not as the update wrote it is someone's edit, and is left alone. Only one that
-    this process has just `touched` is put back anyway, since a hook may have changed it.
-    """
-    paths = [original.path for original in journal.originals]
-    before, now = git.files(journal.head, paths), git.files(git.resolve("HEAD"), paths)
-    staged = index_entries(git, paths)
-    entries = []
-    for original in journal.originals:
-        file, wanted = git.top / original.path, original.index
-        if file.parent.is_dir():
-            _temporary(file).unlink(missing_ok=True)
-        committed = now.get(original.path)
-        digest = sha256(file.read_bytes()).hexdigest() if file.is_file() else None
-        if committed != before.get(original.path):
-            # git was killed between moving the branch and writing the index.
-            if digest in original.written and committed is not None:
-                mode = (wanted or "100644").split()[0]
-                entries.append(f"{mode} {committed}\t{original.path}\0")
-            continue
-        if original.path not in touched and digest not in original.written:
-            continue
-        _put_back(git, original)
-        if (current := staged.get(original.path)) != wanted:
-            removal = f"0 {_NO_OBJECT * len((current or '').split()[-1])}" if current else ""
-            entries.append(f"{wanted or removal}\t{original.path}\0")
-    if entries:
-        git.run("update-index", "-z", "--index-info", stdin="".join(entries))
-    finish(git, journal)
+    return undo(git, journal, touched).sentences
 
 
 def index_entries(git: Git, paths: list[str]) -> dict[str, str]:
-    """`mode blob` by path."""
-    lines = git.records("ls-files", "-s", "--", *literal(paths)) if paths else []
-    return {line.partition("\t")[2]: " ".join(line.split()[:2]) for line in lines}
+    """`mode blob` by path. A conflicted path has a text that lists its stages instead."""
+    entries: dict[str, str] = {}
+    for line in git.records("ls-files", "-s", "--", *literal(paths)) if paths else []:
+        description, path = line.split("\t", 1)
+        mode, blob, stage = description.split()
+        if stage == "0":
+            entries[path] = f"{mode} {blob}"
+        else:
+            entries[path] = f"{entries.get(path, _UNMERGED)} {stage}:{blob}"
+    return entries
 
 
-def _put_back(git: Git, original: Original) -> None:
-    file = git.top / original.path
-    if original.backup is not None:
-        content = (_folder(git) / original.backup).read_bytes()
-        if not file.is_file() or file.read_bytes() != content:
-            write_atomically(file, content)
-        return
-    with suppress(FileNotFoundError, NotADirectoryError):
-        file.unlink()
-    for folder in original.folders:
-        with suppress(OSError):
-            (git.top / folder).rmdir()
+def blob_of(entry: str | None) -> str | None:
+    """The blob of an index entry. That of a conflicted path equals no real one."""
+    return entry and entry.split()[1]
 
 
-def _folder(git: Git) -> Path:
+def read(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
+
+
+def digest(content: bytes | None) -> str:
+    return ABSENT if content is None else sha256(content).hexdigest()
+
+
+def folder(git: Git) -> Path:
     return git.directory / FOLDER
 
 
-def _temporary(path: Path) -> Path:
+def temporary_for(path: Path) -> Path:
     return path.with_name(f".{path.name}.goldentool")
+
+
+def _save(file: Path, record: Journal | Step) -> None:
+    write_atomically(file, json.dumps(asdict(record)).encode())
+
+
+def _load(file: Path, kind: type[_Record]) -> _Record:
+    # Unlike msgspec's own parser, json takes the escapes of a file name that is no UTF-8.
+    return msgspec.convert(json.loads(file.read_bytes()), kind)
+
+
+def _require_sound(git: Git, journal: Journal) -> None:
+    """Undoing overwrites and deletes what the journal names, so that must make sense."""
+    if journal.worktree is not None and not Path(journal.worktree).name.startswith(SCRATCH_PREFIX):
+        raise ValueError(f"{journal.worktree} is no work tree of an update")
+    if journal.head is not None and git.resolve(journal.head) is None:
+        raise ValueError(f"there is no commit {journal.head}")
+    for original in journal.originals:
+        for path in map(Path, (original.path, *original.folders)):
+            if path.is_absolute() or ".." in path.parts or not path.parts:
+                raise ValueError(f"{path} is not in the repository")
+        if original.backup is not None:
+            found = digest(read(folder(git) / original.backup))
+            if found == ABSENT or original.digest not in (None, found):
+                raise ValueError(f"the copy of {original.path} is missing or changed")

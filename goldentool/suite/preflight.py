@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import quote, quoted
 from goldentool.suite.git import Git, literal
-from goldentool.suite.journal import index_entries
+from goldentool.suite.journal import blob_of, index_entries
 
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -37,11 +37,24 @@ def exclusive(git: Git) -> Iterator[None]:
 
 
 def require_idle(git: Git) -> None:
-    for marker, operation in _OPERATIONS.items():
-        if (git.directory / marker).exists():
-            raise GoldentoolError(
-                f"A {operation} is under way. Finish it, or run `git {operation} --abort`."
-            )
+    require_no_operation(git)
+    require_unlocked_index(git)
+
+
+def operation_under_way(git: Git) -> str | None:
+    """The git command, such as `merge`, that waits to be finished."""
+    found = (name for marker, name in _OPERATIONS.items() if (git.directory / marker).exists())
+    return next(found, None)
+
+
+def require_no_operation(git: Git) -> None:
+    if operation := operation_under_way(git):
+        raise GoldentoolError(
+            f"A {operation} is under way. Finish it, or run `git {operation} --abort`."
+        )
+
+
+def require_unlocked_index(git: Git) -> None:
     if (lock := git.directory / "index.lock").exists():
         raise GoldentoolError(
             f"Git's index is locked. If no git command is running, delete {lock} and try again."
@@ -49,13 +62,17 @@ def require_idle(git: Git) -> None:
 
 
 def require_not_checked_out(git: Git, branch: str) -> None:
+    if is_checked_out(git, branch):
+        raise GoldentoolError(f"{quote(branch)} is checked out elsewhere. Run the update there.")
+
+
+def is_checked_out(git: Git, branch: str) -> bool:
     """In any work tree, including one that is in the middle of rebasing it."""
     reference = f"refs/heads/{branch}\n"
     common = git.top / git.run("rev-parse", "--git-common-dir").rstrip("\n")
     rebases = (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))
     listed = f"\nbranch {reference}" in git.run("worktree", "list", "--porcelain")
-    if listed or any(os.fsdecode(file.read_bytes()) == reference for file in rebases):
-        raise GoldentoolError(f"{quote(branch)} is checked out elsewhere. Run the update there.")
+    return listed or any(os.fsdecode(file.read_bytes()) == reference for file in rebases)
 
 
 def require_writable(git: Git, path: str) -> None:
@@ -72,17 +89,16 @@ def require_writable(git: Git, path: str) -> None:
 
 def require_clean(git: Git, paths: list[str]) -> None:
     flags = git.records("ls-files", "-t", "--", *literal(paths))
-    if sparse := [
-        line[2:] for line in flags if line[0] == "S" and not (git.top / line[2:]).exists()
-    ]:
+    skipped = [line.removeprefix("S ") for line in flags if line.startswith("S ")]
+    if sparse := [path for path in skipped if not (git.top / path).exists()]:
         folder = sparse[0].rpartition("/")[0]
         raise GoldentoolError(
             f"{quoted(sparse)} lies outside the sparse checkout. "
             f"Run {quote('git sparse-checkout add ' + folder)} and try again."
         )
-    if hidden := [line[2:] for line in flags if line[0] == "S"]:
+    if skipped:
         raise GoldentoolError(
-            f"Git would not commit {quoted(hidden)}. "
+            f"Git would not commit {quoted(skipped)}. "
             "Run `git update-index --no-skip-worktree` on it."
         )
     if dirty := uncommitted(git, paths):
@@ -95,16 +111,17 @@ def require_clean(git: Git, paths: list[str]) -> None:
 def uncommitted(git: Git, paths: list[str]) -> list[str]:
     """By content, since `git status` trusts flags such as assume-unchanged."""
     committed, staged = git.files(git.resolve("HEAD"), paths), index_entries(git, paths)
-    present = [path for path in paths if (git.top / path).is_file()]
+    filtered, raw = git.hashes(paths), git.hashes(paths, "--no-filters")
 
-    def hashes(*options: str) -> dict[str, str]:
-        found = git.run("hash-object", *options, "--", *present).split() if present else []
-        return dict(zip(present, found, strict=True))
+    def is_edited(path: str) -> bool:
+        blob = committed.get(path)
+        if blob != blob_of(staged.get(path)):
+            return True
+        if blob in (filtered.get(path), raw.get(path)):
+            return False
+        if blob is None or path not in raw:
+            return True
+        # A filter that encrypts may give another blob each time for the same file.
+        return git.content(blob, path) != (git.top / path).read_bytes()
 
-    filtered, raw = hashes(), hashes("--no-filters")
-    return [
-        path
-        for path in paths
-        if committed.get(path) not in (filtered.get(path), raw.get(path))
-        or committed.get(path) != (staged[path].split()[1] if path in staged else None)
-    ]
+    return [path for path in paths if is_edited(path)]

@@ -30,8 +30,11 @@ class Remote:
 
     @property
     def default_branch(self) -> str | None:
-        heads = (line[1] for line in self._listing if line[::2] == ["ref:", "HEAD"])
-        return next((head.removeprefix("refs/heads/") for head in heads), None)
+        for line in self._listing:
+            match line:
+                case ["ref:", target, "HEAD"]:
+                    return target.removeprefix("refs/heads/")
+        return None
 
     @cached_property
     def branches(self) -> dict[str, str]:

@@ -33,13 +33,10 @@ class WorkingTree:
     def below(self, folder: str) -> list[str]:
         if folder not in self._listings:
             start = str(self._base / folder)
-            prefix = "" if folder == "." else folder
-            self._listings[folder] = sorted(
-                f"{prefix}{parent[len(start) :]}/{name}".replace(os.sep, "/").removeprefix(
-                    "" if prefix else "/"
-                )
-                for parent, name in walk(Path(start))
-            )
+            prefix = "" if folder == "." else f"{folder}/"
+            # Cutting strings is several times faster than pathlib's relative_to.
+            inside = (f"{parent}/{name}"[len(start) + 1 :] for parent, name in walk(Path(start)))
+            self._listings[folder] = sorted(prefix + path.replace(os.sep, "/") for path in inside)
         return self._listings[folder]
 
     def raw(self, path: str) -> bytes | None:
@@ -64,13 +61,16 @@ class CommitTree:
 
     @cached_property
     def _blobs(self) -> dict[str, str]:
-        return self._git.files(self._commit)
+        blobs = self._git.files(self._commit)
+        self._git.look_up_filters(blobs)
+        return blobs
 
     def below(self, folder: str) -> list[str]:
         return [path for path in self._blobs if folder == "." or path.startswith(folder + "/")]
 
     def raw(self, path: str) -> bytes | None:
-        return self._git.blob(f"{self._commit}:{path}")
+        blob = self._blobs.get(path)
+        return None if blob is None else self._git.content(blob, path)
 
     def document(self, path: str) -> Document | None:
         raw = self.raw(path)
