@@ -52,8 +52,8 @@ def identify(git: Git, step: Step, succeeded: bool = False) -> Step:
     return step
 
 
-def take_back(git: Git, step: Step) -> bool:
-    """Move the step's reference back, if it still holds the commit and nothing relies on that."""
+def can_take_back(git: Git, step: Step) -> bool:
+    """Whether the step's reference still holds its commit, and nothing relies on that."""
     if step.commit is None or git.resolve(step.reference) != step.commit:
         return False
     if step.reference == git.current_reference():
@@ -63,14 +63,17 @@ def take_back(git: Git, step: Step) -> bool:
     else:
         in_use = preflight.is_checked_out(git, step.reference.removeprefix("refs/heads/"))
     is_pushed = any(name.startswith("refs/remotes/") for name in holders(git, step.commit))
-    if in_use or is_pushed:
-        return False
+    return not (in_use or is_pushed)
+
+
+def take_back(git: Git, step: Step) -> None:
+    """Git refuses if the reference has moved since `can_take_back`."""
+    assert step.commit is not None
     if step.parent is None:
         move = ("-d", step.reference, step.commit)
     else:
         move = (step.reference, step.parent, step.commit)
     git.run("update-ref", "--no-deref", "-m", "goldentool: undo a failed update", *move)
-    return True
 
 
 def holders(git: Git, commit: str) -> list[str]:

@@ -10,6 +10,7 @@ from goldentool.formats.document import Document
 from goldentool.formats.options import ReadOptions
 from goldentool.formats.reader import read_bytes, read_path
 from goldentool.model.errors import GoldentoolError
+from goldentool.model.words import quote
 from goldentool.suite.git import Git
 
 
@@ -69,8 +70,14 @@ class CommitTree:
         return [path for path in self._blobs if folder == "." or path.startswith(folder + "/")]
 
     def raw(self, path: str) -> bytes | None:
-        blob = self._blobs.get(path)
-        return None if blob is None else self._git.content(blob, path)
+        if (blob := self._blobs.get(path)) is None:
+            return None
+        if (content := self._git.content(blob, path)) is None:
+            raise GoldentoolError(
+                f"Cannot read {quote(path)} at {self._commit[:10]}: git lacks its content. "
+                "Run `git fetch` in a partial clone, and `git fsck` in any other."
+            )
+        return content
 
     def document(self, path: str) -> Document | None:
         raw = self.raw(path)

@@ -42,8 +42,9 @@ def undo(
     journal.remove_worktree(git, record)
     if not is_complete:
         for step in reversed(made):
-            if own_commits.take_back(git, step):
+            if own_commits.can_take_back(git, step):
                 _keep_additions(git, step, kept)
+                own_commits.take_back(git, step)
     remains = _remaining_commits(git, made)
     remains += restore_files(git, record, kept, set_aside)
     journal.finish(git, record)

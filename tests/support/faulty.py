@@ -1,4 +1,4 @@
-"""Run goldentool with a fault at its nth step that changes a file or calls git.
+"""Run goldentool with a fault at its nth step that changes a file or the repository.
 
 Usage: faulty.py FAULT N ARGUMENT...   Prints `reached` if there was such a step.
 """
@@ -7,12 +7,14 @@ import errno
 import os
 import signal
 import sys
+from pathlib import Path
 
 from goldentool.cli.main import main
 from goldentool.suite import journal
 
 fault, remaining = sys.argv.pop(1), int(sys.argv.pop(1))
-started = False
+WRITING_COMMANDS = {"add", "commit", "read-tree", "update-ref", "remove"}
+started = git_just_wrote = False
 fsync = os.fsync
 
 
@@ -27,14 +29,25 @@ def strike():
 
 
 def audit(event, arguments):
-    global started
+    global started, git_just_wrote
     started = started or (event == "os.mkdir" and journal.FOLDER in str(arguments[0]))
-    if started and fault != "ENOSPC" and event in ("os.rename", "os.mkdir", "subprocess.Popen"):
+    if not started or fault == "ENOSPC":
+        return
+    if event == "os.rename" and not Path(arguments[1]).name.startswith("step-"):
         strike()
+    elif event == "subprocess.Popen":
+        # Commands that only read leave the same state, so the first after a write stands for all.
+        writes = not WRITING_COMMANDS.isdisjoint(arguments[1])
+        follows_a_write, git_just_wrote = git_just_wrote, writes
+        if writes or follows_a_write:
+            strike()
 
 
 def failing_fsync(descriptor):
-    os.ftruncate(descriptor, 10) if remaining == 1 else fsync(descriptor)
+    if remaining == 1:
+        os.ftruncate(descriptor, 10)
+    else:
+        fsync(descriptor)
     strike()
 
 
