@@ -84,13 +84,18 @@ class Output:
             show(page)
         else:
             write(content)
-        if report.command == "validate" and os.environ.get("GITHUB_ACTIONS") == "true":
-            from goldentool.render import annotations
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            self._annotate(report)
+        sys.exit(report.exit_code)
 
+    def _annotate(self, report: Report) -> None:
+        from goldentool.render import annotations
+        from goldentool.render.views import view_of
+
+        if view_of(report).annotates:
             # The runner reads both streams, and a JSON report must stay whole.
             stream = sys.stdout if self.format is Format.text else sys.stderr
             print(annotations.render(report), end="", file=stream)
-        sys.exit(report.exit_code)
 
 
 def _is_golden(file: Path) -> bool:

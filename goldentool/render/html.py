@@ -9,6 +9,7 @@ from goldentool.model.errors import needs_extra
 from goldentool.model.report import Report, Result
 from goldentool.model.words import printable
 from goldentool.render import phrases, tables
+from goldentool.render.views import view_of
 
 _ASSETS = Path(__file__).parent / "assets"
 
@@ -34,23 +35,19 @@ def render(report: Report) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    view = view_of(report)
     return environment.get_template("report.html").render(
         report=report,
-        results=phrases.by_attention(report),
+        view=view,
+        results=view.order(report),
         phrases=phrases,
         tables=tables,
         units=units,
-        outcome=lambda result: _outcome(report, result),
+        outcome=view.badge,
         largest=_largest_move,
         chart=_chart,
         plotly=Markup(get_plotlyjs()),
     )
-
-
-def _outcome(report: Report, result: Result) -> str:
-    if report.command in ("diff", "update"):
-        return phrases.label(result).lower()
-    return "error" if result.blocked else "warning" if result.concerns else "ok"
 
 
 def _largest_move(result: Result) -> MetricResult | None:

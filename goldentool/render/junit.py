@@ -7,6 +7,7 @@ from goldentool.model.report import Report, Result
 from goldentool.model.words import printable
 from goldentool.render import phrases, text_result
 from goldentool.render.page import Page
+from goldentool.render.views import view_of
 
 
 def render(report: Report) -> str:
@@ -14,7 +15,7 @@ def render(report: Report) -> str:
     suite = ElementTree.SubElement(suites, "testsuite", name=f"goldentool {report.command}")
     outcomes: Counter[str | None] = Counter()
     names: Counter[tuple[str, str]] = Counter()
-    for result in report.results:
+    for result, outcome in zip(report.results, view_of(report).outcomes(report), strict=True):
         name = result.golden.rpartition("/")[2]
         name += f" [{result.gpu}]" if result.gpu and result.gpu not in name else ""
         names[result.test, name] += 1  # GitLab drops a case whose names repeat.
@@ -23,7 +24,6 @@ def render(report: Report) -> str:
         case = ElementTree.SubElement(
             suite, "testcase", {k: printable(v) for k, v in attributes.items()}
         )
-        outcome = _outcome(report, result)
         outcomes[outcome] += 1
         if outcome or result.findings:
             page = Page()
@@ -38,16 +38,6 @@ def render(report: Report) -> str:
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, "unicode") + "\n"
     )
-
-
-def _outcome(report: Report, result: Result) -> str | None:
-    if report.command != "diff":
-        return "failure" if result.blocked and result.action in (None, "refused") else None
-    # Only --strict fails a diff in which nothing is red.
-    strict = not report.ok and result.blocked and not any(r.red for r in report.results)
-    if result.red or strict:
-        return "error" if result.status == "error" else "failure"
-    return None if result.status == "pass" else "skipped"
 
 
 def _summary(result: Result) -> str:

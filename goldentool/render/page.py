@@ -6,6 +6,9 @@ from typing import IO
 
 from goldentool.model.words import aligned, printable
 
+MOST_LISTED = 8
+"""How many of a kind the text shows without --verbose."""
+
 STYLES = {
     **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "HEALED", "error"), "bold red"),
     **dict.fromkeys(("WARNING", "KNOWN", "warning", "allowed"), "yellow"),
@@ -43,6 +46,10 @@ class Page:
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
         for index, line in enumerate(aligned(cells)):
             self.verbatim(line, indent, "dim" * (not index))
+
+    def more(self, hidden: int, what: str = "more") -> None:
+        if hidden > 0:
+            self.say(f"... and {hidden:,} {what}; --verbose lists them.", 2, "dim")
 
     def gap(self) -> None:
         if self._lines and self._lines[-1][0]:

@@ -7,8 +7,8 @@ from typing import Any
 from goldentool.model import units
 from goldentool.model.comparison import Check, Example, MetricResult
 from goldentool.model.finding import Finding
-from goldentool.model.report import Report, Result
-from goldentool.model.words import count, quote, quoted
+from goldentool.model.report import Result
+from goldentool.model.words import quote, quoted
 
 SIBLING = "sibling-not-refreshed"
 BARS = "▁▂▃▄▅▆▇█"
@@ -22,32 +22,18 @@ CHANGES = {
 }
 
 
-def headline(report: Report) -> str:
-    results, total = report.results, count(len(report.results), "golden")
-    if report.command == "diff":
-        labels = Counter(map(label, results))
-        words = {"FAIL": "failed", "ERROR": "could not be compared", "HEALED": "healed"}
-        words |= {"KNOWN": "failed as known", "NEW": "new", "PASS": "passed", "SKIPPED": "skipped"}
-        return _tally(labels, words) or "Nothing compared"
-    if report.command == "update":
-        done = "updated" if report.written else "to update"
-        words = {"refused": "refused", "updated": done, "left": "left", "unchanged": "unchanged"}
-        return _tally(Counter(result.action for result in results), words)
-    if report.command == "review" and not results:
-        return "No golden changed"
-    if report.command in ("validate", "review", "status"):
-        errors = sum(result.blocked for result in results)
-        warned = sum(
-            not r.blocked and any(f.severity == "warning" for f in r.findings) for r in results
-        )
-        verb = {"review": " changed", "validate": " checked"}.get(report.command, "")
-        problems = f"{errors:,} with errors" if errors else "no errors"
-        return f"{total}{verb}: {problems}" + (f", {warned:,} with warnings" if warned else "")
-    return total
+def problems(results: Sequence[Result]) -> str:
+    """`2 with errors, 5 with warnings`."""
+    errors = sum(result.blocked for result in results)
+    warned = sum(
+        not r.blocked and any(f.severity == "warning" for f in r.findings) for r in results
+    )
+    text = f"{errors:,} with errors" if errors else "no errors"
+    return f"{text}, {warned:,} with warnings" if warned else text
 
 
 def change_counts(results: Sequence[Result]) -> str:
-    return _tally(Counter(result.change for result in results), CHANGES)
+    return tally(Counter(result.change for result in results), CHANGES)
 
 
 def label(result: Result) -> str:
@@ -70,13 +56,6 @@ def message(item: Finding) -> str:
 
 def place(item: Finding) -> str:
     return ":".join(str(part) for part in (item.file, item.line, item.column) if part)
-
-
-def by_attention(report: Report) -> list[Result]:
-    if report.command in ("history", "status"):
-        return list(report.results)
-    is_diff = report.command == "diff"
-    return sorted(report.results, key=lambda result: (not (is_diff and result.red), result.rank()))
 
 
 def tolerance(metric: MetricResult) -> str:
@@ -216,5 +195,5 @@ def trend(metric: MetricResult) -> str:
     return sparkline([value if value is None else abs(value) for value in metric.trend], floor=0.0)
 
 
-def _tally(counts: Counter[Any], words: dict[str, str]) -> str:
+def tally(counts: Counter[Any], words: dict[str, str]) -> str:
     return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])

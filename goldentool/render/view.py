@@ -1,0 +1,62 @@
+"""What the formats need to know about one command's report."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from goldentool.model.report import Report, Result
+from goldentool.model.words import count
+from goldentool.render import sections
+from goldentool.render.budget import Section
+from goldentool.render.page import Page
+
+Outcome = Literal["failure", "error", "skipped"] | None
+"""A JUnit case's outcome. None is a pass."""
+
+
+def by_rank(report: Report) -> list[Result]:
+    return sorted(report.results, key=Result.rank)
+
+
+def as_given(report: Report) -> list[Result]:
+    return list(report.results)
+
+
+def _count_goldens(report: Report) -> str:
+    return count(len(report.results), "golden")
+
+
+def _no_summary(report: Report) -> list[str]:
+    return []
+
+
+def _fail_on_errors(report: Report) -> list[Outcome]:
+    return ["failure" if result.blocked else None for result in report.results]
+
+
+def _worst_severity(result: Result) -> str:
+    if result.blocked:
+        return "error"
+    return "warning" if result.concerns else "ok"
+
+
+@dataclass(frozen=True)
+class CommandView:
+    """Only `text` is required. Notices and the next command are added by each format."""
+
+    text: Callable[[Page, Report, bool], None]
+    """Writes the terminal's text. The flag is `--verbose`."""
+    headline: Callable[[Report], str] = _count_goldens
+    summary: Callable[[Report], list[str]] = _no_summary
+    """Sentences below the headline, in Markdown and on the HTML page."""
+    markdown: Callable[[Report, list[Result]], Iterable[Section]] = sections.usual
+    """The sections below the headline, given the results in `order`."""
+    order: Callable[[Report], list[Result]] = by_rank
+    outcomes: Callable[[Report], list[Outcome]] = _fail_on_errors
+    """For JUnit, one for each of the report's results."""
+    badge: Callable[[Result], str] = _worst_severity
+    """A result's state in one word, for the HTML page."""
+    sums_up_metrics: bool = False
+    """The HTML page has the table by metric."""
+    annotates: bool = False
+    """In GitHub Actions, findings are also shown beside their lines."""
