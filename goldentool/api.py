@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from goldentool.commands.allow import allow
 from goldentool.commands.comment import Commented, keep_comment
 from goldentool.commands.diff import diff
 from goldentool.commands.extract import extract
@@ -33,6 +34,7 @@ __all__ = [
     "RunOptions",
     "Selection",
     "UpdateOptions",
+    "allow",
     "assert_matches",
     "comment",
     "diff",

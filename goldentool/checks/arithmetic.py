@@ -38,8 +38,13 @@ def rounded(values: Values) -> Values:
 def close(golden: Values, run: Values, rule: Rule) -> Mask:
     """`numpy.isclose(run, golden, ...)`: the tolerance scales with the golden."""
     with np.errstate(all="ignore"):
-        room = rule.absolute_tolerance + rule.tolerance * np.abs(golden)
-        near: Mask = ((np.abs(run - golden) <= room) & np.isfinite(golden)) | (run == golden)
+        tolerance: float | Values = rule.tolerance
+        if rule.upper_tolerance is not None:
+            tolerance = np.where(run > golden, rule.upper_tolerance, rule.tolerance)
+        room = rule.absolute_tolerance + tolerance * np.abs(golden)
+        near: Mask = (np.abs(run - golden) <= room) & np.isfinite(golden)
+    if rule.placeholders_match:
+        near |= run == golden
     if rule.zero_below:
         near = np.where(np.abs(golden) < rule.zero_below, np.abs(run) <= rule.zero_below, near)
     if rule.one_sided and rule.direction != "neither":

@@ -1,15 +1,11 @@
 """What a schema cannot say about one golden."""
 
-import math
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from goldentool.checks import outputs
-from goldentool.formats.schema import number
-from goldentool.model.finding import NO_GOLDEN_CODES, Finding, Severity, finding
-from goldentool.model.golden import NO_POINTS, Golden, Series
-from goldentool.model.words import quote, quoted, step_list
+from goldentool.model.finding import NO_GOLDEN_CODES, Finding, finding
+from goldentool.model.golden import Golden, Series
+from goldentool.model.words import quote, quoted
 from goldentool.profiles.rulebook import Rulebook
 
 
@@ -31,37 +27,6 @@ def excuse_inherited(found: Iterable[Finding], before: Iterable[Finding]) -> lis
     return [item.as_inherited() if (item.code, item.message) in known else item for item in found]
 
 
-def non_finite(golden: Golden, rules: Rulebook, old: Golden | None = None) -> Iterator[Finding]:
-    for name, series in golden.metrics.items():
-        if series.finite.all():
-            continue
-        before = old.metrics.get(name, NO_POINTS) if old else NO_POINTS
-        steps = series.steps[~series.finite]
-        new_steps = steps[np.isfinite(before.at(steps, missing=0.0))]
-        shown = (new_steps if len(new_steps) else steps).tolist()
-        where = "" if series.scalar else f" at {step_list(shown)}"
-        if not len(new_steps):
-            advice = "The old golden had the same gap, so CI checks nothing there."
-        else:
-            advice = "Record a complete run." if old is None else "That is new: rerun the test."
-        message = f"{quote(name)} has no finite value{where}. {advice}"
-        severity: Severity = "warning" if rules[name].role == "time" else "error"
-        item = finding("non-finite", message, name, shown[0], severity=severity)
-        yield item if len(new_steps) else item.as_inherited()
-    if requests := _non_finite_requests(golden):
-        message = f"The logprobs of request {quoted(requests)} are not all finite. Rerun the test."
-        item = finding("non-finite", message, "logprobs")
-        had = old is not None and set(requests) <= set(_non_finite_requests(old))
-        yield item.as_inherited() if had else item
-
-
-def lacking_full_precision(golden: Golden, rules: Rulebook) -> list[str]:
-    """The metrics for which upstream's lint would want the `full` marker."""
-    if not rules.marks_precision or not rules.config.deterministic or rules.config.skipped:
-        return []
-    return [name for name, series in golden.metrics.items() if not series.full_precision]
-
-
 def legacy_precision(names: list[str]) -> Finding:
     message = (
         f"The test is deterministic, but {quoted(names, 3)} lack the `full` precision marker. "
@@ -70,22 +35,14 @@ def legacy_precision(names: list[str]) -> Finding:
     return finding("legacy-precision", message, names[0])
 
 
-def _non_finite_requests(golden: Golden) -> list[str]:
-    return [
-        request
-        for request, generated in golden.requests.items()
-        if not all(math.isfinite(number(value)) for value in generated.get("logprobs") or ())
-    ]
-
-
 def _headers(golden: Golden) -> Iterator[Finding]:
     for name, series in golden.metrics.items():
-        if not golden.legacy and (problems := _header_problems(series)):
-            message = f"In {quote(name)}, {' and '.join(problems)}. Correct the header."
+        if not golden.legacy and (problems := header_problems(series)):
+            message = f"In {quote(name)}, {' and '.join(problems)}. `validate --fix` corrects that."
             yield finding("header-mismatch", message, name)
 
 
-def _header_problems(series: Series) -> list[str]:
+def header_problems(series: Series) -> list[str]:
     if series.header is None or not len(series):
         return []
     header, first, last = series.header, int(series.steps[0]), series.last_step
@@ -116,6 +73,12 @@ def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
             f"Set {rules.gate_setting}."
         )
         yield finding("config-mismatch", message)
+    if golden.requests and (requests := outputs.unsampled_requests(golden, rules)):
+        message = (
+            f"Request {quoted(requests)} has routing rows, but does not say which tokens they are "
+            "for, so CI fails. Add `routing_indices_token_indices`."
+        )
+        yield finding("config-mismatch", message, outputs.ROUTING)
 
 
 def _unchecked(rules: Rulebook) -> Iterator[Finding]:

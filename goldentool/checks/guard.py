@@ -1,10 +1,14 @@
 """Everything there is to say about replacing a golden with a run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import permutations
 
-from goldentool.checks.defects import defects, excuse_inherited, non_finite
+import numpy as np
+
+from goldentool.checks.defects import defects, excuse_inherited
+from goldentool.checks.gaps import non_finite
+from goldentool.checks.health import implausibility
+from goldentool.checks.methods import measure
 from goldentool.checks.shape import shape_findings
 from goldentool.checks.shifts import shift_findings
 from goldentool.checks.verdict import Verdict, judge
@@ -14,15 +18,22 @@ from goldentool.model.units import percent
 from goldentool.model.words import quote, quoted
 from goldentool.profiles.rulebook import Rulebook
 
+_MOST_PIVOTS = 6
+
 
 def soundness(
-    new: Golden, rules: Rulebook, old: Golden | None = None, old_rules: Rulebook | None = None
+    new: Golden,
+    rules: Rulebook,
+    old: Golden | None = None,
+    old_rules: Rulebook | None = None,
+    *,
+    resumed: bool = False,
 ) -> list[Finding]:
     """The defects of a golden. Those that the old one already had are notes."""
     found = defects(new, rules)
     if found and old is not None and old_rules is not None:
         found = excuse_inherited(found, defects(old, old_rules))
-    return [*found, *non_finite(new, rules, old)]
+    return [*found, *non_finite(new, rules, old, resumed=resumed)]
 
 
 def refresh_findings(verdict: Verdict) -> list[Finding]:
@@ -31,12 +42,26 @@ def refresh_findings(verdict: Verdict) -> list[Finding]:
     return [*shape_findings(verdict), *shift_findings(verdict), *_precision_downgrade(verdict)]
 
 
+def implausible(
+    new: Golden, rules: Rulebook, old: Golden | None, names: Iterable[str]
+) -> Iterator[Finding]:
+    """What no healthy run does, whatever CI's allowance lets through."""
+    for name in names:
+        series, before = new.metrics.get(name), old.metrics.get(name) if old else None
+        if series and (found := implausibility(before or None, series, rules[name])):
+            message = f"{quote(name)} {found.fact}. No healthy run does that: find the cause."
+            yield finding("implausible", message, name, found.step)
+
+
 def disagreement(
     runs: Mapping[str, Golden], rules: Rulebook, counts: Callable[[str], bool]
 ) -> Iterator[Finding]:
     """Repeats must pass against each other, or whichever is recorded will fail again."""
-    for (first, golden), (second, run) in permutations(runs.items(), 2):
-        if failures := [m for m in judge(golden, run, rules).failures if counts(m.name)]:
+    pivots = _pivots(runs, rules)
+    pairs = [(first, second) for first in runs for second in (runs if first in pivots else pivots)]
+    for first, second in (pair for pair in pairs if pair[0] != pair[1]):
+        failures = judge(runs[first], runs[second], rules).failures
+        if failures := [metric for metric in failures if counts(metric.name)]:
             worst = max(failures, key=lambda metric: metric.max_deviation or 0.0)
             message = (
                 f"The repeats disagree: with {quote(first)} as the golden, {quote(second)} fails "
@@ -45,6 +70,23 @@ def disagreement(
             )
             yield finding("runs-disagree", message, worst.name)
             return
+
+
+def _pivots(runs: Mapping[str, Golden], rules: Rulebook) -> dict[str, None]:
+    """The repeats to hold all others against: every one of a few, or the extremes of many."""
+    if len(runs) <= _MOST_PIVOTS:
+        return dict.fromkeys(runs)
+    first, *_ = runs
+    pivots = [first]
+    for name in [name for name in runs[first].metrics if rules[name].gated][:_MOST_PIVOTS]:
+        golden = runs[first].metrics[name]
+        totals = {
+            label: np.nan_to_num(measure(golden, run.metrics[name], rules[name]).run).sum()
+            for label, run in runs.items()
+            if name in run.metrics
+        }
+        pivots += [min(totals, key=totals.__getitem__), max(totals, key=totals.__getitem__)]
+    return dict.fromkeys(pivots)
 
 
 def second_half(run: Golden, last_step: int | None) -> Golden:
@@ -68,8 +110,8 @@ def mixed_precision(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
     rounded = [name for name, series in golden.metrics.items() if not series.full_precision]
     if rules.config.deterministic and 0 < len(rounded) < len(golden.metrics):
         message = (
-            f"{quoted(rounded)} would stay rounded beside `full` metrics, which upstream's lint "
-            "rejects in a deterministic test. Update the whole file instead."
+            f"{quoted(rounded)} would stay rounded beside `full` metrics, while a deterministic "
+            "test should have every digit of all. Update the whole file instead."
         )
         yield finding("mixed-precision", message)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,18 +27,55 @@ class Measurement:
     golden: Values
     run: Values
     failing: Mask
-    unequal: Mask | None = None
     compared: Example | None = None
     window: tuple[int, int] | None = None
+    first_unequal_step: int | None = None
 
 
 def measure(golden: Series, run: Series, rule: Rule) -> Measurement:
-    if rule.window is not None and not golden.scalar:
-        first, last = rule.window
-        inside = (golden.steps >= first) & (golden.steps <= last)
-        golden = golden if rule.method == "window" else golden.where(inside)
+    points = _judged_points(golden, rule)
     with np.errstate(all="ignore"):
-        return _METHODS[rule.method](golden, run, rule)
+        measured = _METHODS[rule.method](points, run, rule)
+    if not rule.approximate:
+        measured = replace(
+            measured, checks=tuple(replace(c, counts=False) for c in measured.checks)
+        )
+    if not (rule.has_exact or rule.exact):
+        return measured
+    unequal = _unequal(points, run, rule, measured)
+    different = int(np.count_nonzero(unequal))
+    exact = Check("exact", len(points) > 0 and not different, different, len(points), 0, rule.exact)
+    first = int(points.steps[unequal.argmax()]) if different else None
+    return replace(measured, checks=(exact, *measured.checks), first_unequal_step=first)
+
+
+def _judged_points(golden: Series, rule: Rule) -> Series:
+    """The golden without the steps that the rule leaves out."""
+    if golden.scalar:
+        return golden
+    if rule.method == "window":
+        return timing_window(golden, rule)
+    if rule.window is not None:
+        first, last = rule.window
+        golden = golden.where((golden.steps >= first) & (golden.steps <= last))
+        # A window replaces the skipped points, except that convergence never judges a start.
+        if rule.method != "convergence":
+            return golden
+    skipped = _skipped(golden, rule)
+    return golden.where(np.arange(len(golden)) >= skipped) if skipped else golden
+
+
+def _skipped(series: Series, rule: Rule) -> int:
+    return max(rule.skip, int(len(series) * rule.skip_fraction)) if len(series) > 1 else 0
+
+
+def _unequal(points: Series, run: Series, rule: Rule, measured: Measurement) -> Mask:
+    if rule.method == "points" and not points.full_precision:
+        expected, actual = measured.golden, measured.run  # Both are rounded.
+    else:
+        expected, actual = points.values, run.at(points.steps)
+    unequal: Mask = expected != actual
+    return unequal if rule.placeholders_match else unequal | ~points.finite
 
 
 def timing_window(golden: Series, rule: Rule) -> Series:
@@ -54,44 +91,32 @@ def timing_window(golden: Series, rule: Rule) -> Series:
     return usable.where(inside)
 
 
-def _pointwise(golden: Series, run: Series, rule: Rule) -> Measurement:
-    raw = run.at(golden.steps)
-    expected, actual, total = golden.values, raw, len(golden)
+def _pointwise(points: Series, run: Series, rule: Rule) -> Measurement:
+    expected, actual, total = points.values, run.at(points.steps), len(points)
     allowed = 0
     if rule.method == "points":
-        expected = rounded(expected)
-        actual = rounded(raw)
+        expected, actual = rounded(expected), rounded(actual)
         allowed = min(max(total // 100, 1), 50) if total > 1 else 0
     failing = ~close(expected, actual, rule)
     failed = int(np.count_nonzero(failing))
     # As CI computes it: for some sizes, rounding makes exactly `allowed` failures fail.
     passed = total > 0 and (total - failed) / total >= 1 - allowed / total
-    checks = [Check("approximate", passed, failed, total, allowed)]
-    unequal = None
-    if rule.has_exact or rule.exact:
-        unequal = golden.values != raw if golden.full_precision else expected != actual
-        different = int(np.count_nonzero(unequal))
-        checks.insert(
-            0, Check("exact", total > 0 and not different, different, total, 0, rule.exact)
-        )
-    return Measurement(tuple(checks), golden.steps, expected, actual, failing, unequal)
+    check = Check("approximate", passed, failed, total, allowed)
+    return Measurement((check,), points.steps, expected, actual, failing)
 
 
-def _window(golden: Series, run: Series, rule: Rule) -> Measurement:
-    points = timing_window(golden, rule)
+def _window(points: Series, run: Series, rule: Rule) -> Measurement:
     expected, actual = rounded(points.values), rounded(run.at(points.steps))
     pair = np.array([median(expected)]), np.array([median(actual)])
     return _summarised("median", points, pair, bool(close(*pair, rule)[0]))
 
 
-def _summary(golden: Series, run: Series, rule: Rule) -> Measurement:
-    skip = max(rule.skip, int(len(golden) * rule.skip_fraction)) if rule.window is None else 0
-    points = golden.where(np.arange(len(golden)) >= (skip if len(golden) > 1 else 0))
+def _summary(points: Series, run: Series, rule: Rule) -> Measurement:
     if rule.method == "mean" or rule.window is not None:
         actual = run.at(points.steps)
     else:
         # CI takes these by position in the run, however long it is.
-        actual = run.values[skip if len(run) > 1 else 0 :]
+        actual = run.values[_skipped(run, rule) :]
     statistics: dict[Method, Callable[[Values], float]] = {
         "median": median,
         "mean": np.mean,
@@ -101,7 +126,7 @@ def _summary(golden: Series, run: Series, rule: Rule) -> Measurement:
         float(statistics[rule.method](values)) if len(values) else math.nan
         for values in (points.values, actual)
     )
-    what = "value" if golden.scalar else rule.method
+    what = "value" if points.scalar else rule.method
     return _summarised(what, points, (np.array([old]), np.array([new])), _in_bounds(old, new, rule))
 
 
@@ -132,8 +157,7 @@ def _summarised(
     )
 
 
-def _convergence(golden: Series, run: Series, rule: Rule) -> Measurement:
-    points = golden.where(np.arange(len(golden)) >= int(len(golden) * rule.skip_fraction))
+def _convergence(points: Series, run: Series, rule: Rule) -> Measurement:
     actual = run.at(points.steps)
     checks, failing = convergence.judge(points.values, actual, rule)
     window = (int(points.steps[0]), points.last_step) if len(points) else None

@@ -1,5 +1,6 @@
 """Compare what each inference request generated."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ from goldentool.profiles.rulebook import OUTPUTS, Rulebook
 
 Request = Mapping[str, Any]
 REQUESTS = "requests"
+ROUTING = "routing_indices"
 _CONTEXT = 24
+_SAMPLED_ROWS = "routing_indices_token_indices"
 
 
 def compare_output(name: str, golden: Golden, run: Golden, rule: Rule) -> MetricResult:
@@ -30,6 +33,8 @@ def compare_output(name: str, golden: Golden, run: Golden, rule: Rule) -> Metric
         lacks = new.get(name) is None
         if problem := "the run lacks it" if lacks else _DIFFERENCES[name](old, new, rule):
             problems.append(f"request {quote(request)}: {problem}")
+    if problems and name == "logprobs":
+        problems[0] += _largest_gap(pairs)
     check = Check(
         "approximate" if name == "logprobs" else "exact",
         not problems,
@@ -48,6 +53,8 @@ def compare_output(name: str, golden: Golden, run: Golden, rule: Rule) -> Metric
 
 def compare_requests(golden: Golden, run: Golden, rules: Rulebook) -> MetricResult | None:
     """The failure of the request ids themselves, if there is one."""
+    if rules.config.metrics == ():  # CI then passes the test without reading either file.
+        return None
     missing = [request for request in golden.requests if request not in run.requests]
     extra = [request for request in run.requests if request not in golden.requests]
     unjudged = unjudged_requests(golden, rules)
@@ -68,11 +75,24 @@ def compare_requests(golden: Golden, run: Golden, rules: Rulebook) -> MetricResu
 
 
 def unjudged_requests(golden: Golden, rules: Rulebook) -> list[str]:
+    if rules.config.metrics == ():
+        return []
     gated = [name for name in OUTPUTS if rules[name].gated]
     return [
         request
         for request, outputs in golden.requests.items()
         if all(outputs.get(name) is None for name in gated)
+    ]
+
+
+def unsampled_requests(golden: Golden, rules: Rulebook) -> list[str]:
+    """Those whose routing is gated, but which do not say which tokens their rows are for."""
+    return [
+        request
+        for request, outputs in golden.requests.items()
+        if rules[ROUTING].gated
+        and outputs.get(ROUTING) is not None
+        and _SAMPLED_ROWS not in outputs
     ]
 
 
@@ -123,10 +143,23 @@ def _logprobs(old: Request, new: Request, rule: Rule) -> str | None:
     )
 
 
+def _largest_gap(pairs: Mapping[str, tuple[Request, Request]]) -> str:
+    gaps = (
+        (abs(number(after) - number(before)), request, index)
+        for request, (old, new) in pairs.items()
+        for index, (before, after) in enumerate(
+            zip(old["logprobs"], new.get("logprobs") or (), strict=False)
+        )
+    )
+    gap, request, index = max((g for g in gaps if math.isfinite(g[0])), default=(0.0, "", 0))
+    place = f"logprob {index} of request {quote(request)}"
+    return f"; the largest gap is {gap:.3g}, at {place}" if gap else ""
+
+
 def _routing(old: Request, new: Request, _: Rule) -> str | None:
+    if _SAMPLED_ROWS not in old:
+        return f"the golden has no `{_SAMPLED_ROWS}`, without which CI fails"
     before, after = _rows_by_token(old), _rows_by_token(new)
-    if "routing_indices_token_indices" not in old and len(before) != len(after):
-        return f"it has {count(len(after), 'row')}, the golden {len(before):,}"
     for token, row in before.items():
         if token not in after:
             return f"it has no row for token {token}"
@@ -136,8 +169,8 @@ def _routing(old: Request, new: Request, _: Rule) -> str | None:
 
 
 def _rows_by_token(request: Request) -> dict[int, Any]:
-    rows = request["routing_indices"]
-    tokens = request.get("routing_indices_token_indices", range(len(rows)))
+    rows = request[ROUTING]
+    tokens = request.get(_SAMPLED_ROWS, range(len(rows)))
     return dict(zip(tokens, rows, strict=False))
 
 
@@ -153,5 +186,5 @@ _DIFFERENCES: dict[str, Callable[[Request, Request, Rule], str | None]] = {
     "generated_tokens": _tokens,
     "generated_text": _text,
     "logprobs": _logprobs,
-    "routing_indices": _routing,
+    ROUTING: _routing,
 }

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from goldentool.checks.arithmetic import Shared, deviations, median, rounded
+from goldentool.checks import divergence
+from goldentool.checks.arithmetic import Shared, deviations, median
+from goldentool.checks.drift import drift_findings
+from goldentool.checks.health import lives_around_zero
+from goldentool.checks.inputs import inputs_changed
 from goldentool.checks.verdict import Verdict
 from goldentool.checks.warmup import find_warmup
 from goldentool.model import units
 from goldentool.model.comparison import MetricResult
 from goldentool.model.finding import Finding, finding
 from goldentool.model.rule import Rule
-from goldentool.model.words import count, quote, quoted
+from goldentool.model.words import count, quote
 
 # A stretch spans at most this share of the steps, and fails on at least this share of its own.
 _STRETCH_SPAN = 0.25
@@ -22,38 +26,70 @@ _LAST_POINTS = 3
 
 
 def shift_findings(verdict: Verdict) -> Iterator[Finding]:
+    other_inputs = list(inputs_changed(verdict))
+    yield from other_inputs
+    yield from _changed_outputs(verdict)
     for metric in verdict.metrics:
-        warmup = find_warmup(verdict, metric) if metric.gated else None
-        if warmup:
-            yield warmup.as_finding()
-        if not metric.differs:
-            continue
-        if metric.level_moved:
-            yield _level_shift(metric)
-        elif metric.name not in verdict.golden.metrics:
-            yield from _changed_output(verdict, metric)
-        elif metric.within_tolerance:
-            continue
-        elif bad_end := _bad_end(verdict, metric):
-            yield bad_end
-        elif not (warmup and warmup.agrees) or (metric.max_deviation or 0.0) > _WORST_WARMUP:
-            yield from _same_level(verdict, metric)
-    yield from _last_digits(verdict)
+        if metric.name in verdict.golden.metrics:
+            yield from _moves(verdict, metric, has_other_inputs=bool(other_inputs))
+    if not other_inputs:
+        yield from drift_findings(verdict)
 
 
-def _level_shift(metric: MetricResult) -> Finding:
+def _moves(verdict: Verdict, metric: MetricResult, *, has_other_inputs: bool) -> Iterator[Finding]:
+    warmup = find_warmup(verdict, metric) if metric.gated else None
+    if warmup:
+        yield warmup.as_finding()
+    if not metric.differs or _has_no_relative_change(verdict, metric):
+        return
+    if metric.level_moved:
+        item = _level_shift(verdict, metric)
+        yield item.as_note() if has_other_inputs and metric.role == "count" else item
+    elif metric.within_tolerance and not _has_stray_points(verdict, metric):
+        return
+    elif bad_end := _bad_end(verdict, metric):
+        yield bad_end
+    elif not (warmup and warmup.agrees) or (metric.max_deviation or 0.0) > _WORST_WARMUP:
+        # Other batches move every point, which `inputs-changed` has said already.
+        is_expected = has_other_inputs and metric.role in ("loss", "count")
+        yield from (f.as_note() if is_expected else f for f in _same_level(verdict, metric))
+
+
+def _has_no_relative_change(verdict: Verdict, metric: MetricResult) -> bool:
+    """A loss around zero, as in RL, is judged by `implausible` and by CI's own rule alone."""
+    return metric.role == "loss" and lives_around_zero(verdict.golden.metrics[metric.name])
+
+
+def _has_stray_points(verdict: Verdict, metric: MetricResult) -> bool:
+    """CI forgives a few points, but in a loss each of them is worth a look."""
+    return metric.role == "loss" and len(verdict.failing_steps[metric.name]) > 0
+
+
+def _level_shift(verdict: Verdict, metric: MetricResult) -> Finding:
+    name, rose = metric.name, (metric.run_level or 0.0) > (metric.golden_level or 0.0)
     moved = units.movement(metric.golden_level, metric.run_level, metric.change, metric.unit)
-    fact = f"{quote(metric.name)} went from {moved}"
-    past = f"past its tolerance of {units.tolerance(metric.tolerance or 0.0)}"
-    rose = (metric.run_level or 0.0) > (metric.golden_level or 0.0)
+    fact = f"{quote(name)} went from {moved}"
+    is_better = metric.better == ("higher" if rose else "lower")
+    upper = metric.upper_tolerance if rose and not is_better else None
+    past = f"past its tolerance of {units.tolerance(upper or metric.tolerance or 0.0)}"
     if metric.better == "lower" and (metric.change or 0.0) <= _TOO_GOOD:
-        return finding("large-shift", f"{fact}. That is too good to trust; check it.", metric.name)
-    if metric.better == ("higher" if rose else "lower"):
-        return finding("improvement", f"{fact}: better, {past}.", metric.name)
+        return finding("large-shift", f"{fact}. That is too good to trust; check it.", name)
+    if metric.role == "loss" and not rose:
+        why = "A loss falls that far when a mask, the data or a reduction breaks; check it."
+        return finding("large-shift", f"{fact}, {past}. {why}", name)
+    if is_better:
+        return finding("improvement", f"{fact}: better, {past}.", name)
     if metric.gated and metric.better != "neither":
-        return finding("regression", f"{fact}, {past}. Find the cause first.", metric.name)
+        return finding("regression", f"{fact}, {past}. Find the cause first.", name)
+    if _is_scatter(verdict, metric):
+        return finding("large-shift", f"{fact}, which is within its usual scatter.", name).as_note()
     why = "It has no better direction" if metric.gated else "It is not gated"
-    return finding("large-shift", f"{fact}, {past}. {why}; check that it is meant.", metric.name)
+    return finding("large-shift", f"{fact}, {past}. {why}; check that it is meant.", name)
+
+
+def _is_scatter(verdict: Verdict, metric: MetricResult) -> bool:
+    golden, run = verdict.golden.metrics[metric.name], verdict.run.metrics[metric.name]
+    return divergence.is_scatter(golden, run, verdict.rules[metric.name])
 
 
 def _bad_end(verdict: Verdict, metric: MetricResult) -> Finding | None:
@@ -75,11 +111,21 @@ def _bad_end(verdict: Verdict, metric: MetricResult) -> Finding | None:
     return finding("regression", f"{quote(metric.name)} {fact}. Find the cause first.", metric.name)
 
 
-def _changed_output(verdict: Verdict, metric: MetricResult) -> Iterator[Finding]:
-    detail = metric.checks[0].detail
-    if detail and metric.name in verdict.rules.names:
+def _changed_outputs(verdict: Verdict) -> Iterator[Finding]:
+    """Other tokens bring other text and logprobs, so only the first output is a warning."""
+    changed = [
+        metric
+        for metric in verdict.metrics
+        if metric.name in verdict.names
+        and metric.name not in verdict.golden.metrics
+        and metric.differs
+        and metric.checks[0].detail
+    ]
+    for index, metric in enumerate(sorted(changed, key=lambda metric: not metric.gated)):
+        detail = metric.checks[0].detail
         message = f"{quote(metric.name)} changed in {detail}. Check that the output is sound."
-        yield finding("large-shift", message, metric.name)
+        item = finding("large-shift", message, metric.name)
+        yield item.as_note() if index else item
 
 
 def _same_level(verdict: Verdict, metric: MetricResult) -> Iterator[Finding]:
@@ -93,20 +139,24 @@ def _same_level(verdict: Verdict, metric: MetricResult) -> Iterator[Finding]:
             yield finding("large-shift", message + "although its level holds.", name)
         return
     failing = np.flatnonzero(np.isin(shared.steps, verdict.failing_steps[name]))
-    if len(failing) < len(verdict.failing_steps[name]) and len(failing) < 2:
-        return  # Steps are missing or not finite, which other findings say.
+    if len(verdict.failing_steps[name]) and not len(failing):
+        return  # Only missing or non-finite steps fail, which other findings report.
     signed = deviations(shared.golden[failing], shared.run[failing])
     if _is_stretch(failing, len(shared.steps)):
         yield _localized(name, shared, failing, rule)
-        if rule.direction != "neither" and rule.worsening(median(signed)) < 0:
+        if rule.role != "loss" and rule.worsening(median(signed)) < 0:
             return
     if len(failing):
-        largest = units.percent(float(np.abs(signed).max()))
-        fact = f"is past its tolerance at {count(len(failing), 'point')}, by up to {largest}"
+        fact = f"is past its tolerance at {count(len(failing), 'point')}"
+        if np.isfinite(largest := np.abs(signed).max()):
+            fact += f", by up to {units.percent(float(largest))}"
     else:
         fact = "has another shape"
-    message = f"{quote(name)} {fact}, although its level holds. Look at the curve."
-    yield finding("large-shift", message, name)
+    fact = f"{quote(name)} {fact}, although its level holds."
+    if rule.role == "count" or not (metric.gated or rule.role in ("loss", "memory")):
+        yield finding("large-shift", f"{fact} That is scatter.", name).as_note()
+    else:
+        yield finding("large-shift", f"{fact} Look at the curve.", name)
 
 
 def _is_stretch(failing: np.ndarray, total: int) -> bool:
@@ -126,33 +176,3 @@ def _localized(name: str, shared: Shared, failing: np.ndarray, rule: Rule) -> Fi
     if rule.high_water_mark:
         message += " Peak memory is a high-water mark, which starts again after a restart."
     return finding("localized", message, name, first)
-
-
-def _last_digits(verdict: Verdict) -> Iterator[Finding]:
-    exact = [
-        metric
-        for metric in verdict.metrics
-        if metric.differs
-        and metric.name in verdict.golden.metrics
-        and verdict.rules[metric.name].exact
-        and metric.within_tolerance
-        and not verdict.run.approximate
-    ]
-    digits, drifted = [], []
-    for metric in exact:
-        shared = verdict.shared(metric.name)
-        if np.array_equal(shared.golden, shared.run):
-            continue
-        if np.array_equal(rounded(shared.golden), rounded(shared.run)):
-            digits.append(metric)
-        elif metric.fails_test:
-            drifted.append(metric)
-    if digits:
-        message = (
-            f"{quoted(m.name for m in digits)}: equal at 5 decimals; only the precision differs."
-        )
-        yield finding("precision-only", message, digits[0].name)
-    if drifted and all(metric.within_tolerance for metric in verdict.failures):
-        sizes = [f"{quote(m.name)} by up to {units.percent(m.max_deviation)}" for m in drifted]
-        message = f"Only exact checks fail: {', '.join(sizes)}."
-        yield finding("numeric-drift", message, drifted[0].name)

@@ -1,14 +1,18 @@
 """CI's verdict on a run, with the figures behind it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from goldentool.checks import curves, outputs
 from goldentool.checks.arithmetic import Shared, deviations, finite, median, relative_change
+from goldentool.checks.logged import as_logged, exact_within_digits
 from goldentool.checks.methods import Measurement, measure
-from goldentool.model.comparison import Check, Example, MetricResult
+from goldentool.checks.presence import presence_check
+from goldentool.model.comparison import Example, MetricResult
+from goldentool.model.digits import Resolution
 from goldentool.model.golden import NO_POINTS, STEP_FORMATS, Golden, Series, Steps
 from goldentool.model.report import Status
 from goldentool.model.rule import Rule
@@ -22,8 +26,9 @@ class Verdict:
     rules: Rulebook
     metrics: tuple[MetricResult, ...]
     failing_steps: Mapping[str, Steps]
+    _shared: dict[str, Shared] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def failures(self) -> list[MetricResult]:
         return [metric for metric in self.metrics if metric.fails_test]
 
@@ -33,13 +38,17 @@ class Verdict:
             return "skipped"
         return "fail" if self.failures or self.golden.is_empty else "pass"
 
-    @property
-    def names(self) -> list[str]:
-        """The judged metrics that the golden has."""
-        return [metric.name for metric in self.metrics if metric.name in self.rules.names]
+    @cached_property
+    def names(self) -> dict[str, None]:
+        """The judged metrics that the golden has, in order."""
+        known = set(self.rules.names)
+        return dict.fromkeys(metric.name for metric in self.metrics if metric.name in known)
 
     def shared(self, name: str) -> Shared:
-        return Shared.of(*(g.metrics.get(name, NO_POINTS) for g in (self.golden, self.run)))
+        if name not in self._shared:
+            sides = (side.metrics.get(name, NO_POINTS) for side in (self.golden, self.run))
+            self._shared[name] = Shared.of(*sides)
+        return self._shared[name]
 
 
 def comparable(golden: Golden, run: Golden) -> bool:
@@ -47,59 +56,50 @@ def comparable(golden: Golden, run: Golden) -> bool:
     return len(formats) == 1 or formats <= set(STEP_FORMATS) or golden.is_empty or run.is_empty
 
 
-def judge(golden: Golden, run: Golden, rules: Rulebook, *, with_curves: bool = False) -> Verdict:
+def judge(
+    golden: Golden,
+    run: Golden,
+    rules: Rulebook,
+    *,
+    with_curves: bool = False,
+    digits: Mapping[str, Resolution] | None = None,
+) -> Verdict:
+    """`digits` says how finely each metric was printed, if the run is a log."""
     results, failing_steps = [], {}
     for name in (*rules.names, *rules.absent):
-        rule = rules[name]
         if golden.requests and name in OUTPUTS:
-            results.append(outputs.compare_output(name, golden, run, rule))
-            continue
-        old, new = golden.metrics.get(name, NO_POINTS), run.metrics.get(name)
-        if run.approximate:
-            old, rule = _as_logged(old, new, run, rule), replace(rule, exact=False)
-        measured = measure(old, new or NO_POINTS, rule)
-        result = _figures(name, old, new or NO_POINTS, rule, measured)
-        if extra := _presence(old, new, rule):
-            failed = tuple(replace(check, passed=False) for check in result.checks)
-            checks = result.checks if new else failed
-            result = replace(result, checks=(*checks, extra))
-        failing_steps[name] = (
-            measured.steps[:0] if measured.compared else measured.steps[measured.failing]
-        )
-        if with_curves and not old.scalar and (len(old) or new):
-            result = replace(result, curve=curves.curve(old, new or NO_POINTS, failing_steps[name]))
-        results.append(result)
+            results.append(outputs.compare_output(name, golden, run, rules[name]))
+        else:
+            printed = digits.get(name) if digits else None
+            result, failing = _judge_metric(name, golden, run, rules[name], printed)
+            old, new = (side.metrics.get(name, NO_POINTS) for side in (golden, run))
+            if with_curves and not old.scalar and (len(old) or len(new)):
+                result = replace(result, curve=curves.curve(old, new, failing))
+            failing_steps[name] = failing
+            results.append(result)
     if golden.requests and (requests := outputs.compare_requests(golden, run, rules)):
         results.append(requests)
     return Verdict(golden, run, rules, tuple(results), failing_steps)
 
 
-def _as_logged(golden: Series, logged: Series | None, run: Golden, rule: Rule) -> Series:
-    """A log prints some steps only, so those that it passes over are not held against it."""
-    if not logged or golden.scalar or not len(run.longest):
-        return golden
-    span = logged_span(logged, run, rule)
-    gap = span.interval or int(span.steps[0]) or 1
-    outside = (golden.steps >= span.last_step + gap) | (golden.steps <= span.steps[0] - gap)
-    return golden.where(np.isin(golden.steps, logged.steps) | outside)
-
-
-def logged_span(series: Series, run: Golden, rule: Rule) -> Series:
-    """What shows how far a metric got. A log prints memory at its start only."""
-    return run.longest if run.approximate and rule.is_memory else series
-
-
-def _presence(old: Series, new: Series | None, rule: Rule) -> Check | None:
-    if (rule.gated and not len(old)) or (new is None and (rule.gated or rule.required)):
-        side = "run" if len(old) else "golden"
-        return Check("present", False, 1, detail=f"the {side} does not have it")
-    if rule.all_steps and new is not None:
-        missing = int((~np.isin(old.steps, new.steps)).sum())
-        if missing:
-            return Check(
-                "steps", False, missing, len(old), detail=f"the run lacks {missing:,} steps"
-            )
-    return None
+def _judge_metric(
+    name: str, golden: Golden, run: Golden, rule: Rule, digits: Resolution | None
+) -> tuple[MetricResult, Steps]:
+    old, new = golden.metrics.get(name, NO_POINTS), run.metrics.get(name, NO_POINTS)
+    if rule.where_present and not (len(old) and (len(new) or rule.where_present == "golden")):
+        rule = replace(rule, gated=False)
+    if run.approximate:
+        old = as_logged(old, new, run, rule)
+        measured = measure(old, new, replace(rule, exact=False, has_exact=False))
+        measured = exact_within_digits(measured, old, new, rule, digits)
+    else:
+        measured = measure(old, new, rule)
+    result = _figures(name, old, new, rule, measured)
+    if absence := presence_check(name, old, golden, run, rule):
+        checks = result.checks if new else [replace(c, passed=False) for c in result.checks]
+        result = replace(result, checks=(*checks, absence))
+    failing = measured.steps[:0] if measured.compared else measured.steps[measured.failing]
+    return result, failing
 
 
 def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement) -> MetricResult:
@@ -108,8 +108,6 @@ def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement)
     signed = deviations(seen.golden, seen.run)
     measurable = np.isfinite(signed)
     sizes = np.where(measurable, np.abs(signed), -1.0)
-    diverging = seen.unequal if rule.exact and seen.unequal is not None else seen.failing
-    stepwise = seen.compared is None and not old.scalar
     differs = not old.same_as(new)
     failed = not all(check.passed for check in seen.checks if check.counts)
     return MetricResult(
@@ -128,15 +126,20 @@ def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement)
         role=rule.role,
         golden_level=levels[0],
         run_level=levels[1],
-        first_diverging_step=(
-            int(seen.steps[diverging.argmax()]) if stepwise and diverging.any() else None
-        ),
+        first_diverging_step=None if old.scalar else _first_diverging_step(seen, rule),
         worst=_worst(seen, sizes) if differs and seen.compared is None else None,
         compared=seen.compared,
         window=seen.window or rule.window,
         upstream_mean_relative_difference=_upstream_figure(shared),
         trend=curves.trend(shared) if failed else (),
     )
+
+
+def _first_diverging_step(seen: Measurement, rule: Rule) -> int | None:
+    if rule.exact and seen.first_unequal_step is not None:
+        return seen.first_unequal_step
+    is_pointwise = seen.compared is None
+    return int(seen.steps[seen.failing.argmax()]) if is_pointwise and seen.failing.any() else None
 
 
 def _worst(seen: Measurement, sizes: np.ndarray) -> Example | None:

@@ -7,6 +7,7 @@ import typer
 from goldentool import __version__
 from goldentool.cli import boundary
 from goldentool.cli import options as o
+from goldentool.cli.allow import allow
 from goldentool.cli.comment import comment
 from goldentool.cli.diff import diff
 from goldentool.cli.extract import extract
@@ -18,7 +19,7 @@ from goldentool.cli.status import status
 from goldentool.cli.update import update
 from goldentool.cli.validate import validate
 
-_COMMANDS = (validate, diff, update, review, comment, status, history, noise, extract, init)
+_COMMANDS = (validate, diff, update, review, allow, comment, status, history, noise, extract, init)
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -22,14 +22,21 @@ def update(
     golden: o.Golden = None,
     take_all: Annotated[bool, o.option("--all", "Take every golden that differs.")] = False,
     only: Annotated[
-        Literal["improvements", "stale"] | None,
-        o.option("--only", "Take only what got better, or what diff says to refresh."),
+        str | None,
+        o.option(
+            "--only",
+            "Take only `stale`, `improvements`, `new`, or a conclusion such as `numeric-drift`.",
+            "KIND",
+        ),
     ] = None,
     interactive: Annotated[bool, o.option("--interactive -i", "Decide golden by golden.")] = False,
     run_commit: o.RunCommit = None,
     allow: Annotated[list[str] | None, _guard("--allow", "Override this error.", "CODE")] = None,
     reason: Annotated[str | None, _guard("--reason", "Why; the commit records it.", "TEXT")] = None,
     skip_refused: Annotated[bool, _guard("--skip-refused", "Commit the rest.")] = False,
+    message: Annotated[
+        str | None, _commit("--message -m", "The reason for the refresh.", "TEXT")
+    ] = None,
     dry_run: Annotated[bool, _commit("--dry-run", "Show the commit; write nothing.")] = False,
     no_commit: Annotated[bool, _commit("--no-commit", "Write the files only.")] = False,
     branch: Annotated[
@@ -79,6 +86,7 @@ def update(
         branch=branch,
         split=split,
         signoff=signoff,
+        message=message,
     )
     where = api.ForgeOptions(forge, host, project, remote)
     with progress() as step:

@@ -12,8 +12,10 @@ def validate(
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="By default, the whole root.")
     ] = None,
     since: Annotated[
-        str | None, o.option("--since", "Defects that a golden had at REV are only notes.", "REV")
+        str | None,
+        o.option("--since", "Guard what changed after REV; older defects are notes.", "REV"),
     ] = None,
+    fix: Annotated[bool, o.option("--fix", "Mend what needs no new run.")] = False,
     test: o.Test = None,
     gpu: o.Gpu = None,
     env: o.Env = None,
@@ -32,6 +34,12 @@ def validate(
 
     output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype, metric)
     report = validate(
-        paths or (), select, since=since, root=root, config=config, workers=usable_workers()
+        paths or (),
+        select,
+        since=since,
+        root=root,
+        config=config,
+        workers=usable_workers(),
+        fix=fix,
     )
     output.finish(report)

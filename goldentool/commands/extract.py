@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from goldentool.checks.defects import non_finite
-from goldentool.compare.run_files import USUAL, RunOptions, list_run
+from goldentool.checks.gaps import non_finite
+from goldentool.compare.run_files import USUAL, RunOptions, list_run, run_names
 from goldentool.formats.reader import FORMATS
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.finding import Finding, finding
@@ -46,7 +46,7 @@ def extract(
     """Without `model_config`, the config is that of the test which `select` or the run names."""
     with open_suite(root, config) as suite, Archives() as store:
         wanted = Wanted(suite, select, Collector(store, suite.config.limits), progress)
-        entries = list_run(str(run), wanted, options).entries
+        entries = list_run(run_names(run)[0], wanted, options).entries
         test, entries = _one_job(suite, select, entries, str(run))
         if model_config is not None:
             case = _read_config(suite, Path(model_config))
@@ -56,7 +56,7 @@ def extract(
             case = (
                 suite.cases.config(f"{suite.catalog.test_folders[test]}/") if test else CaseConfig()
             )
-        loaded = load(raw_output(entries), None, case, suite.config.reading)
+        loaded = load(raw_output(entries), None, case, suite.config.reading, suite.profile)
     golden = loaded.document.golden
     if golden is None or golden.is_empty:
         reasons = " ".join(item.message for item in loaded.document.defects)

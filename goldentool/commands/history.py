@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from goldentool.checks.arithmetic import Shared, level, relative_change
 from goldentool.checks.creep import Version, creep
-from goldentool.compare.old_and_new import Subject
 from goldentool.compare.past import Past
+from goldentool.compare.subject import Subject
 from goldentool.model.comparison import MetricResult
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.golden import NO_POINTS, Golden, Series

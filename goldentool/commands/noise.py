@@ -43,9 +43,9 @@ def _measure(case: Case) -> Result:
     # A run that was cut short or diverged would pass its damage off as noise.
     runs = [
         run
-        for attempt in case.attempts
-        if (run := subject.values(attempt.document)) is not None
-        and not any(item.blocks and item.has(Trait.SPOILS_RUN) for item in attempt.result.findings)
+        for judged in case.runs
+        if (run := subject.values(judged.document)) is not None
+        and not any(item.blocks and item.has(Trait.SPOILS_RUN) for item in judged.result.findings)
     ]
     found = [f for f in case.result.findings if f.blocks and f.file not in (None, subject.path)]
     if len(runs) < LEAST_RUNS:

@@ -1,6 +1,7 @@
 """What did this change do to the goldens?"""
 
 from goldentool.compare.change import review_change
+from goldentool.model.errors import require_not_blank
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report
 from goldentool.model.selection import EVERYTHING, Selection
@@ -19,6 +20,7 @@ def review(
     progress: Progress = silent,
 ) -> Report:
     """Run the guard over what `head`, or the working tree, changed since it left `base`."""
+    require_not_blank("The revision", head)
     if head is None and ".." in base:
         base, _, head = base.replace("...", "..").partition("..")
         head = head or "HEAD"

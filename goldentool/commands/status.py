@@ -1,12 +1,16 @@
 """The whole suite: what is there, how old it is, and what CI lacks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from goldentool.compare.inspection import Inspector
 from goldentool.compare.past import Past
-from goldentool.model.finding import finding
+from goldentool.compare.surroundings import MISSING
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.finding import Finding, finding
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.model.words import quote, quoted
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 from goldentool.suite.suite import Suite
@@ -19,13 +23,17 @@ def status(
     with open_suite(root, config) as suite:
         suite.paths.require_root()
         present, absent = suite.catalog.goldens, set(suite.usage.missing())
+        if not present and not absent:
+            raise GoldentoolError(
+                f"No goldens in {quoted(suite.paths.roots)}. "
+                "Check --root, or run `goldentool init`."
+            )
         chosen = suite.catalog.choose(sorted({*present, *absent}), select)
         inspector, (past, notices) = Inspector(suite, select), _past(suite)
         results = []
         for path, identity in chosen:
             if path in absent:
-                message = "CI runs this test, but the golden does not exist. Record a run of it."
-                found = (finding("golden-missing", message),)
+                found = (finding("golden-missing", MISSING),)
                 result = replace(Result.of(path, identity, "new"), findings=found)
                 results.append(replace(result, coverage="missing"))
                 continue
@@ -36,11 +44,27 @@ def status(
                 coverage=suite.usage.coverage(path, identity),
                 last_changed=next((revision.date for revision in past.revisions(path)), None),
             )
-            results.append(result)
+            results.append(result.with_findings(*_known_issues(suite, result)))
         select.require_metrics(inspector.metrics_seen)
+        notices += _idle_known_issues(suite)
         if suite.usage.matrix is None:
             notices.append("There is no test matrix here, so nothing tells which goldens CI uses.")
     return Report(command="status", results=tuple(results), notices=tuple(notices))
+
+
+def _known_issues(suite: Suite, result: Result) -> Iterator[Finding]:
+    for issue in suite.config.known_issues:
+        if issue.scope.accepts(result.identity):
+            yield finding(
+                "known-issue", f"It may fail, under the known issue {quote(issue.ticket)}."
+            )
+
+
+def _idle_known_issues(suite: Suite) -> Iterator[str]:
+    catalog = suite.catalog
+    for issue in suite.config.known_issues:
+        if not any(issue.scope.accepts(i) for _, i in catalog.identities(catalog.all_goldens)):
+            yield f"The known issue {quote(issue.ticket)} matches no test. Correct or remove it."
 
 
 def _past(suite: Suite) -> tuple[Past, list[str]]:
@@ -48,4 +72,4 @@ def _past(suite: Suite) -> tuple[Past, list[str]]:
     if git is not None and git.is_shallow():
         notice = "This clone is shallow, so ages are unknown. Run `git fetch --unshallow`."
         return Past(suite, None), [notice]
-    return Past(suite, git.resolve("HEAD") if git else None), []
+    return Past(suite, "HEAD"), []

@@ -10,16 +10,16 @@ from goldentool.compare.past import Past
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
 from goldentool.compare.run_report import all_cases, run_report
 from goldentool.compare.siblings import Siblings
-from goldentool.formats.document import Document
+from goldentool.model.errors import GoldentoolError
 from goldentool.model.progress import Progress, silent
-from goldentool.model.report import Commit, Report, Result
+from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.refresh.changesets import changesets_of, write
 from goldentool.refresh.destination import Destination
-from goldentool.refresh.message import commit_message
+from goldentool.refresh.mid_merge import conflicted_goldens, require_replaceable
 from goldentool.refresh.options import UpdateOptions
 from goldentool.refresh.plan import Edit, Planner
 from goldentool.suite import committer, preflight
-from goldentool.suite.committer import Changeset
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 from goldentool.suite.suite import Suite
@@ -45,9 +45,11 @@ def update(
     with open_suite(root, config, options.golden) as suite, _in_charge(suite, how) as notices:
         git = suite.repository
         target = Destination.find(git, how.branch, pushed) if git else None
-        view = target.view(suite) if target else suite
-        past = Past(suite, git.resolve("HEAD") if git else None)
-        planner = Planner(suite, past, how.all, how.only)
+        conflicted = conflicted_goldens(suite) if _is_mid_merge(suite, how) else set()
+        # A golden in conflict has markers in it, so the guard judges against our side of it.
+        checkout = suite.overlaid("HEAD", conflicted) if conflicted else suite
+        view = target.view(checkout) if target else checkout
+        planner = Planner(checkout, Past(suite, "HEAD"), how.all, how.only, frozenset(conflicted))
         assessor = Assessor(
             view, select, with_curves=choose is not None, branch_tip=target.tip if target else None
         )
@@ -58,14 +60,14 @@ def update(
                     edits.append(plan.allowing(how.allow, how.reason))
                 else:
                     results.append(replace(case.result, action=plan))
-        _require_safe(target, edits)
+        _require_safe(suite, target, edits, how)
         if choose is not None and edits:
             offered, edits = edits, choose(edits, planner)
             taken = {id(edit.case) for edit in edits}
             results += [
                 replace(e.result, action="left") for e in offered if id(e.case) not in taken
             ]
-            _require_safe(target, edits)
+            _require_safe(suite, target, edits, how)
 
         refused = [replace(e.result, action="refused") for e in edits if e.refused]
         accepted = _in_context(view, [e for e in edits if not e.refused], results + refused)
@@ -76,10 +78,10 @@ def update(
         report = replace(report, notices=(*notices, *report.notices), exit_code=int(stopped))
         if stopped:
             invocation = Invocation(names, select, options, root, config)
-            rest = invocation.command("update", *_as_arguments(how), "--skip-refused")
+            rest = invocation.command("update", *how.as_arguments(), "--skip-refused")
             return replace(report, next_command=rest if accepted else None)
-        changesets = list(_changesets(accepted, report, how))
-        return _write(report, changesets, target, how)
+        changesets = list(changesets_of(accepted, report, how))
+        return write(report, changesets, target, how, conflicted)
 
 
 @contextmanager
@@ -89,13 +91,33 @@ def _in_charge(suite: Suite, how: UpdateOptions) -> Iterator[list[str]]:
         yield []
         return
     with preflight.exclusive(suite.git):
-        preflight.require_idle(suite.git)
-        yield committer.recover(suite.git)
+        if how.commit:
+            preflight.require_no_operation(suite.git)
+        preflight.require_unlocked_index(suite.git)
+        notices = committer.recover(suite.git)
+        try:
+            yield notices
+        except GoldentoolError as error:
+            if not notices:
+                raise
+            raise GoldentoolError("\n".join([*notices, str(error)])) from error
 
 
-def _require_safe(target: Destination | None, edits: list[Edit]) -> None:
+def _is_mid_merge(suite: Suite, how: UpdateOptions) -> bool:
+    git = suite.repository
+    return not how.commit and git is not None and preflight.operation_under_way(git) is not None
+
+
+def _require_safe(
+    suite: Suite, target: Destination | None, edits: list[Edit], how: UpdateOptions
+) -> None:
     paths = list(dict.fromkeys(edit.result.golden for edit in edits if edit.run))
-    if target is not None and paths:
+    if target is None or not paths:
+        return
+    if _is_mid_merge(suite, how):
+        whole_files = all(edit.metrics is None for edit in edits)
+        require_replaceable(suite, paths, whole_files=whole_files)
+    else:
         target.require_safe(paths)
 
 
@@ -116,47 +138,3 @@ def _in_context(suite: Suite, edits: list[Edit], others: list[Result]) -> list[E
         found += filter(None, [broken_resumes.get(edit.result.golden)])
         placed.append(edit.with_findings(*found))
     return placed
-
-
-def _changesets(edits: list[Edit], report: Report, how: UpdateOptions) -> Iterator[Changeset]:
-    groups: dict[str, list[Edit]] = {}
-    for edit in edits:
-        groups.setdefault((how.split and getattr(edit.result, how.split)) or "", []).append(edit)
-    # A serving baseline gets one edit for each GPU, and each builds on the one before.
-    current: dict[str, Document] = {}
-    for _, group in sorted(groups.items()):
-        files = {}
-        for edit in group:
-            path = edit.result.golden
-            current[path] = edit.applied_to(current.get(path) or edit.case.old)
-            files[path] = current[path].text.encode()
-        results = [edit.result for edit in group]
-        yield Changeset(commit_message(results, report, how.reason), files)
-
-
-def _write(
-    report: Report, changesets: list[Changeset], target: Destination | None, how: UpdateOptions
-) -> Report:
-    commits = [Commit(changeset.message, tuple(changeset.files)) for changeset in changesets]
-    if how.dry_run or target is None or not changesets:
-        return replace(report, commits=tuple(commits), branch=how.branch)
-    if not how.commit:
-        committer.write_only(target.git, changesets)
-        return replace(report, commits=tuple(commits), written=True, next_command="git diff --stat")
-    branch = target.branch or target.git.current_branch()
-    made = target.commit(changesets, how.signoff)
-    return replace(
-        report,
-        commits=tuple(replace(c, sha=sha) for c, sha in zip(commits, made, strict=True)),
-        written=True,
-        branch=branch,
-        next_command=f"git log --stat -{len(made)} {made[-1][:10]}",
-    )
-
-
-def _as_arguments(how: UpdateOptions) -> list[str]:
-    values = [("--only", how.only), ("--branch", how.branch), ("--split", how.split)]
-    values += [*(("--allow", code) for code in how.allow), ("--reason", how.reason)]
-    switches = {"--all": how.all, "--signoff": how.signoff, "--dry-run": how.dry_run}
-    words = [word for flag, value in values if value for word in (flag, value)]
-    return words + [flag for flag, on in {**switches, "--no-commit": not how.commit}.items() if on]

@@ -1,17 +1,24 @@
 """Are these goldens sound?"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from goldentool.compare.inspection import Inspector
 from goldentool.compare.parallel import in_batches
-from goldentool.model.errors import GoldentoolError
+from goldentool.model.errors import GoldentoolError, require_not_blank
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
+from goldentool.model.words import count
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 from goldentool.suite.suite import Suite
+from goldentool.suite.trailers import ALLOW_VARIABLE
+
+# With only a few goldens, nobody needs them ranked by whether CI uses them.
+_FEW = 20
 
 
 def validate(
@@ -23,27 +30,74 @@ def validate(
     root: PathLike | None = None,
     config: PathLike | None = None,
     workers: int = 1,
+    fix: bool = False,
 ) -> Report:
-    """Check files and folders, or the whole root.
+    """Check that goldens are sound.
 
-    Value defects that a golden already had at `since` are notes. Without `require_since`, git
-    is asked only when there is a defect, and a revision that does not exist excuses nothing.
+    Args:
+        paths: Files and folders. By default, every golden below the roots.
+        since: A revision. A golden that has changed since then meets the guard of `review`, and
+            the defects that a golden already had are notes.
+        require_since: If False, a revision that does not exist is ignored.
+        fix: First mend what needs no new run. That changes no number.
+
+    Example:
+        >>> assert goldentool.validate(since="origin/main").ok
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    for name in names:
+        require_not_blank("A path", name)
+    given = [Path(name) for name in names]
     with open_suite(root, config, given[0] if given else None) as suite:
         if since is not None and require_since:
             suite.git.require(since)
         files = _files(suite, given)
         if select:
             files = list(dict.fromkeys(path for path, _ in suite.catalog.choose(files, select)))
+        mended = _mend(suite, files, since) if fix else {}
         inspector = Inspector(suite, select, since)
         results: list[Result] = []
         for _, (batch, metrics) in in_batches(inspector.inspect_all, files, workers):
             results += batch
             inspector.metrics_seen |= metrics
         select.require_metrics(inspector.metrics_seen)
-    failed = any(result.blocked for result in results)
-    return Report(command="validate", exit_code=int(failed), results=tuple(results), base=since)
+        if len(results) > _FEW and any(result.concerns for result in results):
+            results = [
+                replace(r, coverage=suite.usage.coverage(r.golden, r.identity)) for r in results
+            ]
+    results = [r.with_findings(*mended[r.golden]) if r.golden in mended else r for r in results]
+    return Report(
+        command="validate",
+        exit_code=int(any(result.blocked for result in results)),
+        results=tuple(results),
+        base=since,
+        notices=tuple(_notices(results, len(mended), since)),
+    )
+
+
+def _mend(suite: Suite, files: list[str], since: str | None) -> dict[str, list[Finding]]:
+    from goldentool.refresh.mend import mend  # The hook rarely needs it.
+
+    commit = suite.repository and suite.git.resolve(since or "HEAD")
+    before = suite.at(commit).tree if commit else None
+    notes = {}
+    for path in files:
+        committed = before.document(path) if before and not path.startswith("../") else None
+        if done := mend(suite, path, committed):
+            notes[path] = done
+    return notes
+
+
+def _notices(results: list[Result], mended: int, since: str | None) -> Iterator[str]:
+    if mended:
+        yield f"Mended {count(mended, 'golden')}, and changed no number. See `git diff`."
+    errors = {item.code for result in results for item in result.findings if item.blocks}
+    moves = errors - UNALLOWABLE_CODES
+    if since and moves:
+        yield (
+            f"If the change is meant, commit it with {ALLOW_VARIABLE}={','.join(sorted(moves))} "
+            "set, and then record why with `goldentool allow`."
+        )
 
 
 def _files(suite: Suite, given: list[Path]) -> list[str]:

@@ -3,40 +3,38 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from goldentool.checks import guard
 from goldentool.checks.diagnosis import diagnose
+from goldentool.checks.onset import onset
+from goldentool.compare.config_changes import describe
+from goldentool.compare.job_outcome import went_wrong, with_outcome
 from goldentool.compare.known_issues import known_issue_findings
-from goldentool.compare.old_and_new import Subject, compare, goldens_own_defects
+from goldentool.compare.old_and_new import compare, goldens_own_defects
 from goldentool.compare.parts import ambiguous_part, parts_in_run
+from goldentool.compare.past import Past
+from goldentool.compare.recorded import with_history
+from goldentool.compare.repeats import JudgedRun, combined, worst_of
 from goldentool.compare.resumed_half import with_first_half
 from goldentool.compare.stale_run import Staleness
+from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document
 from goldentool.model.finding import finding
 from goldentool.model.identity import Identity
-from goldentool.model.report import Repeat, Result
+from goldentool.model.report import Result
 from goldentool.model.rule import CaseConfig
 from goldentool.model.selection import Selection
 from goldentool.runs.entry import Output
-from goldentool.runs.loading import Loaded, load, read_entry
+from goldentool.runs.loading import Loaded, load, read_entry, read_outcome
 from goldentool.runs.match import Match
 from goldentool.suite.suite import Suite
-
-_BADNESS = {"pass": 0, "skipped": 0, "new": 0, "fail": 1, "error": 2}
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One run of the test."""
-
-    document: Document
-    result: Result
 
 
 @dataclass(frozen=True)
 class Case:
+    """One golden, its runs, and the result of comparing them."""
+
     subject: Subject
     old: Document | None
-    attempts: list[Attempt]
+    runs: list[JudgedRun]
     result: Result
 
 
@@ -57,7 +55,10 @@ class Assessor:
         *,
         with_curves: bool = False,
         branch_tip: str | None = None,
+        commit: str = "HEAD",
     ) -> None:
+        """`commit` is where the goldens' history is read from."""
+        self._past = Past(suite, commit)
         self.staleness = Staleness(suite, branch_tip)
         self.metrics_seen: set[str] = set()
         self._suite = suite
@@ -80,7 +81,7 @@ class Assessor:
         if match.problem:
             output, died = match.outputs[0], ""
             if output.entries[0].kind == "log":
-                cause = load(output, None, CaseConfig(), suite.config.reading).cause
+                cause = load(output, None, CaseConfig(), suite.config.reading, suite.profile).cause
                 died = f" The log reports {cause}" if cause else ""
             yield _unmatched(subject, output, match.problem + died, match.is_new)
             return
@@ -88,7 +89,7 @@ class Assessor:
         like, config = old.golden if old else None, suite.cases.config(match.path)
         by_part: dict[Identity, list[tuple[Output, Loaded]]] = {}
         for output in match.outputs:
-            loaded = load(output, like, config, suite.config.reading)
+            loaded = load(output, like, config, suite.config.reading, suite.profile)
             if not (targets := parts_in_run(subject, old, output, loaded.document)):
                 problem = ambiguous_part(subject, old, output)
                 yield _unmatched(subject, output, problem, is_new=False)
@@ -97,46 +98,62 @@ class Assessor:
         for identity, runs in by_part.items():
             own = replace(subject, identity=identity)
             if self._select.may_accept(identity):
-                yield self._case(own, old, [self._attempt(own, old, *run) for run in runs])
+                yield self._case(own, old, [self._judged(own, old, *run) for run in runs])
 
-    def _attempt(self, subject: Subject, old: Document | None, out: Output, run: Loaded) -> Attempt:
-        result = compare(subject, old, run.document, out.label).with_findings(*run.notes)
-        result = replace(result, run=out.label, source=out.entries[0].source)
-        if run.cause and result.has("truncated"):
-            died = f" The log says that it died of {run.cause}"
-            findings = [
-                replace(item, message=item.message + died) if item.code == "truncated" else item
-                for item in result.findings
-            ]
-            result = replace(result, findings=tuple(findings))
+    def _judged(
+        self, subject: Subject, old: Document | None, output: Output, run: Loaded
+    ) -> JudgedRun:
+        suite = self._suite
+        result = compare(subject, old, run.document, output.label, digits=run.resolution)
+        result = replace(result, run=output.label, source=output.entries[0].source)
+        result, outcome = result.with_findings(*run.notes), run.outcome
+        if outcome is None and output.logs and went_wrong(result):
+            outcome = read_outcome(output.logs, suite.profile.extraction(subject.values(old)))
+        if outcome is not None:
+            config = suite.cases.config(subject.path)
+            result = with_outcome(result, outcome, config, from_log=bool(run.resolution))
         for document in (old, run.document):
             if self._select.metric and (golden := subject.values(document)) is not None:
                 self.metrics_seen.update(subject.rules(golden).names)
-        if out.first_half is not None and run.document.golden is not None:
-            first = read_entry(out.first_half, self._suite.config.reading)
-            result = with_first_half(
-                subject, result, first, run.document.golden, out.first_half.label
+        if output.first_half is not None and run.document.golden is not None:
+            first, label = (
+                read_entry(output.first_half, suite.config.reading),
+                output.first_half.label,
             )
-        return Attempt(run.document, result)
+            result = with_first_half(subject, result, first, run.document.golden, label)
+        advice = outcome.crash.advice if outcome and outcome.crash else None
+        return JudgedRun(run.document, result, advice)
 
-    def _case(self, subject: Subject, old: Document | None, attempts: list[Attempt]) -> Case:
-        results = [attempt.result for attempt in attempts]
-        result = max(results, key=_badness)
-        if len(attempts) > 1:
-            result = _with_repeats(subject, result, attempts)
+    def _case(self, subject: Subject, old: Document | None, runs: list[JudgedRun]) -> Case:
+        results, worst = [run.result for run in runs], worst_of(runs)
+        result = combined(subject, runs)
         if old is not None:
             result = result.with_findings(*goldens_own_defects(subject, old, result))
         result = result.with_findings(
             *self.staleness.findings(results),
             *known_issue_findings(self._suite.config, subject.identity, results),
         )
-        return Case(subject, old, attempts, replace(result, diagnosis=diagnose(result)))
-
-
-def _badness(result: Result) -> tuple[int, bool, float]:
-    failing = [m for m in result.metrics if m.fails_test] or result.metrics
-    deviation = max((metric.max_deviation or 0.0 for metric in failing), default=0.0)
-    return _BADNESS[result.status], result.blocked, deviation
+        if problems := self._suite.cases.problems(subject.path):
+            # Without the test's rules there is no verdict, and nothing says what is gated.
+            others = tuple(item for item in result.findings if item not in problems)
+            result = replace(result, status="error", findings=others, not_compared=None)
+            result = result.with_findings(*(replace(item, severity="error") for item in problems))
+        golden, run = subject.values(old), subject.values(worst.document)
+        details: list[str] = []
+        if golden is not None and run is not None:
+            result = with_history(subject, result, run, self._past)
+            details += filter(None, [onset(result, golden, run, subject.rules(golden))])
+            if changes := [
+                c
+                for c in result.config_changes
+                if not c.affects_inputs or not result.has("inputs-changed")
+            ]:
+                details.append(
+                    f"Its config changed since the golden was recorded: {describe(changes)}."
+                )
+        return Case(
+            subject, old, runs, replace(result, diagnosis=diagnose(result, details, worst.advice))
+        )
 
 
 def _unmatched(subject: Subject, output: Output, problem: str, is_new: bool) -> Case:
@@ -147,28 +164,3 @@ def _unmatched(subject: Subject, output: Output, problem: str, is_new: bool) -> 
     result = replace(result, run=output.label, source=entry.source)
     result = result.with_findings(replace(found, file=output.label))
     return Case(subject, None, [], replace(result, diagnosis=diagnose(result)))
-
-
-def _with_repeats(subject: Subject, worst: Result, attempts: list[Attempt]) -> Result:
-    results = [attempt.result for attempt in attempts]
-    found = [item for result in results for item in result.findings if item.file and item.blocks]
-    passing = [result.run or "" for result in results if result.status == "pass"]
-    if passing and worst.status in ("fail", "error"):
-        message = f"{len(passing)} of {len(results)} repeats pass against the same golden."
-        found.append(finding("intermittent", message))
-    runs = {
-        _repeat_name(attempt.result, results): golden
-        for attempt in attempts
-        if (golden := subject.values(attempt.document)) is not None and not golden.is_empty
-    }
-    if runs and worst.status != "skipped":
-        rules = subject.rules(next(iter(runs.values())))
-        found += guard.disagreement(runs, rules, subject.select.accepts_metric)
-    repeats = tuple(Repeat(_repeat_name(result, results), result.status) for result in results)
-    return replace(worst, repeats=repeats).with_findings(*found)
-
-
-def _repeat_name(result: Result, results: list[Result]) -> str:
-    """The run as the user named it, where that tells the repeats apart."""
-    names = {other.source.run for other in results if other.source}
-    return result.source.run if result.source and len(names) == len(results) else result.run or ""

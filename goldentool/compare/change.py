@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from goldentool.checks.common_causes import said_once
 from goldentool.checks.fleet import fleet_shifts
-from goldentool.compare.allowances import Allowances
-from goldentool.compare.config_changes import config_changes
-from goldentool.compare.old_and_new import Subject, compare
+from goldentool.compare.allowances import Allowances, allow_command
+from goldentool.compare.edited import OldSide, judge_edit
 from goldentool.compare.past import Past
 from goldentool.compare.siblings import Siblings
+from goldentool.compare.subject import Subject
+from goldentool.compare.surroundings import config_effects, matrix_effects
 from goldentool.formats.document import Document
-from goldentool.formats.reader import located
-from goldentool.formats.writer import same_content
 from goldentool.model.finding import finding
 from goldentool.model.identity import Identity
 from goldentool.model.progress import Progress, silent
-from goldentool.model.report import Change, Report, Result
+from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.suite.catalog import parts_of
+from goldentool.suite.git import FileChange
 from goldentool.suite.suite import Suite
 
 Pair = tuple[str | None, str | None]
@@ -39,13 +40,13 @@ def review_change(
     before, after = suite.at(fork), suite.at(tip) if head else suite
     if not (before.paths.roots or before.catalog.all_goldens or after.catalog.all_goldens):
         after.paths.require_root()
-    pairs = _pairs(before, after, fork, tip if head else None)
+    changes = git.changes(fork, tip if head else None)
+    pairs = _pairs(before, after, changes)
     if select:
         catalogs = (before.catalog, after.catalog)
         select.require_matches([i for c in catalogs for _, i in c.identities(c.all_goldens)])
-    reviewer = _Reviewer(
-        before, after, select, with_curves, Past(suite, fork), Allowances(suite, fork, tip)
-    )
+    allowances = Allowances(suite, fork, tip)
+    reviewer = _Reviewer(before, after, select, with_curves, Past(suite, fork), allowances)
     results: list[Result] = []
     for done, pair in enumerate(pairs, 1):
         results += reviewer.results(*pair)
@@ -53,13 +54,23 @@ def review_change(
     if reviewer.metrics_seen:
         select.require_metrics(reviewer.metrics_seen)
     results = _with_siblings(after, results, pairs)
+    edited = {result.golden for result in results if result.change not in ("renamed", "layout")}
+    around = [
+        *config_effects(before, after, changes, edited),
+        *matrix_effects(before, after, changes),
+    ]
+    around = [allowances.apply(after, r) for r in around if select.accepts(r.identity)]
+    results = _joined(results, around)
+    shifts = fleet_shifts(results)
+    results = sorted(said_once(sorted(results, key=Result.rank), shifts), key=Result.rank)
     return Report(
         command="review",
         exit_code=int(any(result.blocked for result in results)),
-        results=tuple(sorted(results, key=Result.rank)),
-        shifts=fleet_shifts(results),
+        results=tuple(results),
+        shifts=shifts,
         base=fork,
         head=tip if head else None,
+        next_command=allow_command(results, fork),
     )
 
 
@@ -87,13 +98,21 @@ class _Reviewer:
             if new is None or (new.golden is not None and subject.values(new) is None):
                 results.append(self._deleted(name, identity))
             else:
-                results.append(self._changed(subject, old_path, old, new))
-        # The GPUs that a baseline's change leaves alone are no part of it.
+                results.append(
+                    self._changed(subject, OldSide(self.before, self.past, old_path, old), new)
+                )
+        # In a file with several parts, those that the change leaves alone are not shown.
         yield from [result for result in results if result.change != "layout"] or results[:1]
 
     def _deleted(self, path: str, identity: Identity) -> Result:
-        config = self.after.cases.config(path)
-        if config.present and not config.skipped and self.after.usage.may_be_used(path, identity):
+        suite, config = self.after, self.after.cases.config(path)
+        is_needed = (
+            config.present and not config.skipped and suite.usage.may_be_used(path, identity)
+        )
+        if suite.usage.matrix is None:  # Then one golden for the GPU may be all that CI uses.
+            siblings = suite.catalog.by_test.get(identity.test, ())
+            is_needed &= not any(i.gpu == identity.gpu and not i.resumed for _, i in siblings)
+        if is_needed:
             message = (
                 "The golden is deleted, but its test remains. Check that CI no longer runs it."
             )
@@ -102,54 +121,19 @@ class _Reviewer:
             found = finding("golden-deleted", "The golden is deleted.", severity="note")
         return replace(Result.of(path, identity, "skipped"), change="deleted", findings=(found,))
 
-    def _changed(
-        self, subject: Subject, old_path: str | None, old: Document | None, new: Document
-    ) -> Result:
-        path, before, after = subject.path, subject.values(old), subject.values(new)
-        old_rules = (
-            self.before.cases.rulebook(old_path, subject.identity, before)
-            if old_path and before
-            else None
-        )
-        result = compare(subject, old, new, path, old_rules)
-        found = located(new, new.quirks, path)
-        if after is not None and old_path is not None:
-            found += self.past.creep(subject, result, after, old_path)
-        self.metrics_seen.update(
-            name for s in (before, after) if s for name in subject.rules(s).names
-        )
-        result = replace(
-            result.with_findings(*found),
-            change=_kind(subject, result, old, new, renamed=old_path != path),
-            renamed_from=old_path if old_path != path else None,
-            config_changes=config_changes(
-                self.before.cases.config(old_path or path), self.after.cases.config(path)
-            ),
-        )
-        return self.allowances.apply(subject, result, after)
+    def _changed(self, subject: Subject, old: OldSide, new: Document) -> Result:
+        result, after = judge_edit(subject, old, new), subject.values(new)
+        if after is not None and old.path is not None and not subject.identity.resumed:
+            result = result.with_findings(*self.past.creep(subject, result, after, old.path))
+        for golden in filter(None, (subject.values(old.document), after)):
+            self.metrics_seen.update(subject.rules(golden).names)
+        return self.allowances.apply(self.after, result)
 
 
-def _kind(
-    subject: Subject, result: Result, old: Document | None, new: Document, *, renamed: bool
-) -> Change:
-    before, after = subject.values(old), subject.values(new)
-    if old is None or result.status == "new":
-        return "added"
-    if before is None or after is None:
-        return "values"
-    moved = before.differing(after)
-    if not moved and (not after.requests or same_content(old, new)):
-        return "renamed" if renamed else "layout"
-    rules = subject.rules(before)
-    same_outputs = not any(m.differs for m in result.metrics if m.name not in before.metrics)
-    only_timing = all(name in after.metrics and rules[name].is_timing for name in moved)
-    return "timing" if moved and only_timing and same_outputs else "values"
-
-
-def _pairs(before: Suite, after: Suite, fork: str, tip: str | None) -> list[Pair]:
+def _pairs(before: Suite, after: Suite, changes: list[FileChange]) -> list[Pair]:
     old_goldens, new_goldens = set(before.catalog.all_goldens), set(after.catalog.all_goldens)
     pairs: list[Pair] = []
-    for change in after.git.changes(fork, tip):
+    for change in changes:
         old = change.old_path if change.old_path in old_goldens else None
         new = change.path if change.path in new_goldens else None
         if old or new:
@@ -175,3 +159,14 @@ def _with_siblings(suite: Suite, results: list[Result], pairs: list[Pair]) -> li
         result.with_findings(*siblings.findings(result)) if result.change == "values" else result
         for result in results
     ]
+
+
+def _joined(results: list[Result], more: list[Result]) -> list[Result]:
+    """One result for each golden."""
+    by_golden = {(result.golden, result.identity): result for result in results}
+    for result in more:
+        known = by_golden.get((result.golden, result.identity))
+        by_golden[result.golden, result.identity] = (
+            known.with_findings(*result.findings) if known else result
+        )
+    return list(by_golden.values())

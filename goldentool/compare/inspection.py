@@ -1,18 +1,20 @@
-"""What is wrong with one golden by itself."""
+"""What is wrong with a golden in the checkout, by itself or since an earlier commit."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 from goldentool.checks import defects, guard
+from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
-from goldentool.model.finding import NO_GOLDEN_CODES, Finding
-from goldentool.model.identity import Identity
+from goldentool.model.finding import UNALLOWABLE_CODES, Finding, Trait
 from goldentool.model.report import Result, Status
 from goldentool.model.selection import Selection
 from goldentool.suite.catalog import parts_of
 from goldentool.suite.suite import Suite
+from goldentool.suite.trailers import ALLOW_VARIABLE
 
 
 class Inspector:
@@ -28,9 +30,12 @@ class Inspector:
     def inspect(self, path: str) -> Result:
         suite, identity = self._suite, self._suite.paths.identify(path)
         document = suite.tree.document(path) or Document(None)
-        found = self._defects(suite, path, identity, document)
-        if any(item.code not in NO_GOLDEN_CODES for item in found) and self._past is not None:
-            found = self._excused(self._past, path, identity, document)
+        if self._before is None or path.startswith("../"):
+            found = self._defects(suite, path, document)
+        elif _same_text(self._before.tree.raw(path), suite.tree.raw(path)):
+            found = self._defects_under_a_new_config(self._before, path, document)
+        else:
+            found = self._guarded(self._before, path, document)
         found = [f for f in found if f.metric is None or self._select.accepts_metric(f.metric)]
         found = [*located(document, found, path), *suite.cases.problems(path)]
         status: Status = "fail" if any(item.blocks for item in found) else "pass"
@@ -40,12 +45,7 @@ class Inspector:
         return result.with_findings(*found) if found else result
 
     @cached_property
-    def _uses_precision_marker(self) -> bool:
-        files = map(self._suite.tree.raw, self._suite.catalog.goldens)
-        return any(b'"value_precision"' in (raw or b"") for raw in files)
-
-    @cached_property
-    def _past(self) -> Suite | None:
+    def _before(self) -> Suite | None:
         git = self._suite.repository
         commit = git.resolve(self._since) if git and self._since else None
         return self._suite.at(commit) if commit else None
@@ -55,28 +55,64 @@ class Inspector:
         changes = self._suite.git.changes(self._since or "HEAD", None)
         return {change.path: change.old_path for change in changes}
 
-    def _excused(self, past: Suite, path: str, identity: Identity, new: Document) -> list[Finding]:
-        old_path, old = path, past.tree.document(path)
-        if old is None:
-            old_path = self._old_names.get(path) or path
-            old = past.tree.document(old_path)
-        found = self._defects(self._suite, path, identity, new, old)
-        # `non_finite` has weighed its own findings step by step.
-        before = self._defects(past, old_path, identity, old) if old else []
-        excusable = [f for f in before if f.code != "non-finite"]
-        return defects.excuse_inherited(found, excusable)
+    @cached_property
+    def _uses_precision_marker(self) -> bool:
+        files = map(self._suite.tree.raw, self._suite.catalog.goldens)
+        return any(b'"value_precision"' in (raw or b"") for raw in files)
 
-    def _defects(
-        self, suite: Suite, path: str, file: Identity, new: Document, old: Document | None = None
-    ) -> list[Finding]:
-        found = [*new.defects, *new.quirks]
-        for identity in parts_of(file, new):
-            if (golden := values_for(new, identity)) is None:
-                continue
-            rules = suite.cases.rulebook(path, identity, golden)
-            self.metrics_seen.update(rules.names)
-            found += guard.soundness(golden, rules, values_for(old, identity))
-            rounded = defects.lacking_full_precision(golden, rules)
-            if rounded and self._uses_precision_marker:
-                found.append(defects.legacy_precision(rounded))
+    def _defects(self, suite: Suite, path: str, document: Document) -> list[Finding]:
+        file, found = suite.paths.identify(path), [*document.defects, *document.quirks]
+        for identity in parts_of(file, document):
+            if (golden := values_for(document, identity)) is not None:
+                rules = suite.cases.rulebook(path, identity, golden)
+                self.metrics_seen.update(rules.names)
+                found += guard.soundness(golden, rules, resumed=file.resumed)
+                found += guard.implausible(golden, rules, None, golden.metrics)
+                if (rounded := rules.lacking_full_precision()) and self._uses_precision_marker:
+                    found.append(defects.legacy_precision(rounded))
+        if file.resumed:  # CI never reads the checked-in copy of a resumed half.
+            return [item if item.has(Trait.NO_GOLDEN) else item.as_note() for item in found]
         return found
+
+    def _defects_under_a_new_config(
+        self, before: Suite, path: str, document: Document
+    ) -> list[Finding]:
+        """For a file that has not changed: only its test's config can have made it worse."""
+        found = self._defects(self._suite, path, document)
+        return found and defects.excuse_inherited(found, self._defects(before, path, document))
+
+    def _guarded(self, before: Suite, path: str, document: Document) -> list[Finding]:
+        """For a file that has changed, what `review` will say of it."""
+        # The comparison is a large import, which the hook needs only for a changed file.
+        from goldentool.compare.allowances import Allowances
+        from goldentool.compare.edited import OldSide, judge_edit
+        from goldentool.compare.past import Past
+
+        suite, since = self._suite, self._since or "HEAD"
+        old_path = path if before.tree.raw(path) is not None else self._old_names.get(path)
+        old_document = before.tree.document(old_path) if old_path else None
+        # The log of a whole suite is too slow for a hook, and only ever adds to a warning.
+        old = OldSide(before, Past(suite, None), old_path, old_document)
+        found: list[Finding] = []
+        for identity in parts_of(suite.paths.identify(path), document):
+            subject = Subject(suite, path, identity, self._select)
+            result = judge_edit(subject, old, document)
+            if result.blocked:
+                result = Allowances(suite, since, "HEAD").apply(suite, result)
+                result = result.allowing(_codes_allowed_by_caller(), f"{ALLOW_VARIABLE} is set")
+            if (golden := subject.values(document)) is not None:
+                self.metrics_seen.update(subject.rules(golden).names)
+            found += [f for f in result.findings if f.severity != "note" or f.file == path]
+        return found
+
+
+def _same_text(committed: bytes | None, checked_out: bytes | None) -> bool:
+    """Git may convert line ends on checkout."""
+    if committed is None or checked_out is None:
+        return False
+    return committed == checked_out or committed.splitlines() == checked_out.splitlines()
+
+
+def _codes_allowed_by_caller() -> list[str]:
+    codes = os.environ.get(ALLOW_VARIABLE, "").replace(",", " ").split()
+    return [code for code in codes if code not in UNALLOWABLE_CODES]

@@ -35,7 +35,8 @@ class Invocation:
         }
         words = ["goldentool", name, *(f"./{r}" if r[:1] == "-" else r for r in self.runs)]
         words += [w for flag, value in flags.items() if value for w in (flag, os.fspath(value))]
-        words += ["--failed-jobs"] * self.options.failed_jobs
+        if self.options.failed_jobs:
+            words.append("--failed-jobs")
         return shlex.join([*words, *self.select.as_arguments(), *extra])
 
 
@@ -55,5 +56,5 @@ def after_diff(invocation: Invocation, results: Sequence[Result]) -> str | None:
 def is_stale(result: Result) -> bool:
     """The diagnosis says that a refresh is the cure, or there is no golden yet."""
     if result.status == "new":
-        return not (result.blocked or result.has("unexpected-golden"))
+        return not (result.blocked or result.doubts)
     return result.red and result.diagnosis is not None and result.diagnosis.refresh

@@ -1,39 +1,20 @@
 """One golden against its successor: the core that `diff`, `update` and `review` share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
-from goldentool.checks import guard
+from goldentool.checks import guard, outputs
 from goldentool.checks.defects import defects
-from goldentool.checks.verdict import comparable, judge
-from goldentool.formats.document import Document, values_for
+from goldentool.checks.verdict import Verdict, comparable, judge
+from goldentool.compare.new_golden import judge_new
+from goldentool.compare.subject import Subject
+from goldentool.formats.document import Document
 from goldentool.formats.reader import located
-from goldentool.model.errors import suggestion
+from goldentool.model.digits import Resolution
 from goldentool.model.finding import Finding, finding
-from goldentool.model.golden import Golden
-from goldentool.model.identity import Identity
 from goldentool.model.report import Result
-from goldentool.model.selection import Selection
-from goldentool.model.words import quote, quoted
+from goldentool.model.words import quoted
 from goldentool.profiles.rulebook import Rulebook
-from goldentool.suite.suite import Suite
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A golden in its suite, and how to look at it."""
-
-    suite: Suite
-    path: str
-    identity: Identity
-    select: Selection
-    with_curves: bool = False
-
-    def values(self, document: Document | None) -> Golden | None:
-        return values_for(document, self.identity)
-
-    def rules(self, golden: Golden) -> Rulebook:
-        return self.suite.cases.rulebook(self.path, self.identity, golden)
 
 
 def compare(
@@ -42,6 +23,7 @@ def compare(
     new: Document,
     label: str,
     old_rules: Rulebook | None = None,
+    digits: Mapping[str, Resolution] | None = None,
 ) -> Result:
     """CI's verdict on `new` as a run, and what speaks against making it the golden.
 
@@ -55,10 +37,10 @@ def compare(
         return result.with_findings(*found)
     result = replace(result, format=after.format)
     if before is None:
-        usable = old is None or old.golden is not None
-        found += located(new, _first_soundness(subject, after), label)
-        found += _unexpected(subject) if old is None else ()
-        return replace(result, status="new" if usable else "error").with_findings(*found)
+        result = judge_new(subject, result, new, label, has_file=old is not None)
+        if old is not None and old.golden is None:
+            return replace(result, status="error").with_findings(*found, *_unguarded(old))
+        return result.with_findings(*found)
     if not comparable(before, after):
         message = (
             f"The golden has the {before.format} format, but this has the {after.format} format. "
@@ -67,18 +49,68 @@ def compare(
         return result.with_findings(*found, replace(finding("schema", message), file=label))
 
     rules = subject.rules(before)
-    verdict = judge(before, after, rules, with_curves=subject.with_curves)
+    verdict = judge(before, after, rules, with_curves=subject.with_curves, digits=digits)
     chosen = tuple(m for m in verdict.metrics if subject.select.accepts_metric(m.name))
     if hidden := [m.name for m in verdict.failures if not subject.select.accepts_metric(m.name)]:
         message = f"CI also fails on {quoted(hidden)}, which --metric leaves out."
         found.append(finding("not-selected", message))
     verdict = replace(verdict, metrics=chosen)
-    moves = guard.refresh_findings(verdict)
-    flaws = guard.soundness(after, subject.rules(after), before, old_rules or rules)
-    if any(item.code == "truncated" for item in moves):  # That says it better.
+    result = replace(result, status=verdict.status, metrics=chosen, not_compared=_left_out(verdict))
+    return result.with_findings(*found, *_guard(subject, verdict, new, label, old_rules or rules))
+
+
+def _guard(
+    subject: Subject, verdict: Verdict, new: Document, label: str, old_rules: Rulebook
+) -> list[Finding]:
+    before, after, resumed = verdict.golden, verdict.run, subject.identity.resumed
+    rules, moves = subject.rules(after), guard.refresh_findings(verdict)
+    flaws = guard.soundness(after, rules, before, old_rules, resumed=resumed)
+    if any(item.code == "truncated" for item in moves):
+        # "truncated" already reports the early stop, so drop the second warning about it.
         flaws = [f for f in flaws if (f.code, f.severity) != ("config-mismatch", "warning")]
-    found += [*located(new, flaws, label), *moves]
-    return replace(result, status=verdict.status, metrics=chosen).with_findings(*found)
+    if label != subject.path:
+        # A run has a routing row for every token, and an update takes the golden's sample of them.
+        flaws = [f for f in flaws if f.inherited or f.metric != outputs.ROUTING]
+    unchanged = {metric.name for metric in verdict.metrics if not metric.differs}
+    changed = [n for n in after.metrics if n not in unchanged and subject.select.accepts_metric(n)]
+    impossible = list(guard.implausible(after, rules, before, changed))
+    # What is said about a move, such as that it is an improvement, is void for such a curve.
+    spoilt = {item.metric for item in impossible}
+    moves = [item for item in moves if item.blocks or item.metric not in spoilt]
+    return [*located(new, [*flaws, *impossible], label), *moves]
+
+
+def _left_out(verdict: Verdict) -> str | None:
+    """What keeps a pass from meaning all that it seems to."""
+    rules = [verdict.rules[name] for name in verdict.rules.names]
+    if verdict.status != "pass":
+        return None
+    if not any(rule.gated for rule in rules):
+        return "nothing is gated"
+    if not verdict.run.approximate:
+        return None
+    if any(rule.gated and rule.exact for rule in rules):
+        return "exact checks not made"
+    return "logged steps only" if _log_skips_steps(verdict) else None
+
+
+def _log_skips_steps(verdict: Verdict) -> bool:
+    gated = (name for name in verdict.golden.metrics if verdict.rules[name].gated)
+    return any(
+        len(verdict.shared(name).steps) < verdict.golden.metrics[name].finite.sum()
+        for name in gated
+    )
+
+
+def _unguarded(old: Document) -> list[Finding]:
+    """A damaged golden has nothing to lose, but one that only we cannot read does."""
+    if not (old.data and any(item.code == "schema" for item in old.defects)):
+        return []
+    message = (
+        "The old golden may be sound, but goldentool cannot read it, so nothing checked the new "
+        f"values or their form. {old.defects[0].message}"
+    )
+    return [finding("unguarded", message)]
 
 
 def goldens_own_defects(subject: Subject, old: Document, result: Result) -> list[Finding]:
@@ -95,28 +127,3 @@ def goldens_own_defects(subject: Subject, old: Document, result: Result) -> list
             elif item.blocks and item.message not in shared:
                 found.append(item.as_inherited())
     return located(old, found, subject.path)
-
-
-def _unexpected(subject: Subject) -> Iterator[Finding]:
-    """A new golden that is more likely an old one under a wrong name."""
-    suite, identity = subject.suite, subject.identity
-    if identity.resumed or not suite.catalog.case_config_files:
-        return
-    if not suite.cases.config(subject.path).present:
-        hint = suggestion(identity.test, suite.catalog.test_folders.keys() - {identity.test})
-        message = f"The suite has no test {quote(identity.test)} with a config. {hint}"
-        yield finding("unexpected-golden", message)
-    elif identity.platform and identity.platform not in suite.catalog.platforms.get(
-        identity.gpu, {identity.platform}
-    ):
-        hint = suggestion(identity.platform, suite.catalog.platforms[identity.gpu])
-        message = f"No other golden has the platform {quote(identity.platform)}. {hint}"
-        yield finding("unexpected-golden", message)
-
-
-def _first_soundness(subject: Subject, golden: Golden) -> list[Finding]:
-    rules = subject.rules(golden)
-    if subject.identity.resumed:  # It has only placeholders before the checkpoint.
-        golden = guard.second_half(golden, rules.config.last_step)
-    found = guard.soundness(golden, rules)
-    return [f for f in found if not (subject.identity.resumed and f.code == "header-mismatch")]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from goldentool.compare.old_and_new import Subject
+from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document
 from goldentool.model.identity import Identity
 from goldentool.model.selection import Selection

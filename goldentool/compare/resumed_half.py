@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from goldentool.checks import guard
 from goldentool.checks.verdict import Verdict, judge
-from goldentool.compare.old_and_new import Subject
+from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document
 from goldentool.formats.reader import located
 from goldentool.model.golden import Golden

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from goldentool.forges.address import ForgeOptions, without_credentials
 from goldentool.forges.pipeline_files import PipelineFiles
-from goldentool.model.errors import GoldentoolError
+from goldentool.model.errors import GoldentoolError, require_flags, require_not_blank
 from goldentool.model.progress import Progress
 from goldentool.model.report import AbsentJob
 from goldentool.model.selection import Selection
@@ -25,12 +26,24 @@ from goldentool.suite.suite import Suite
 
 @dataclass(frozen=True)
 class RunOptions:
+    """How runs are found and matched.
+
+    Example:
+        >>> RunOptions(golden="tests/golden/llama_h100.jsonl", commit="HEAD~3")
+    """
+
     golden: PathLike | None = None
     """Compare with this file, whatever the run's file is called."""
     failed_jobs: bool = False
+    """Download only the jobs that did not pass."""
     commit: str | None = None
     """The commit that local runs were made from."""
     forge: ForgeOptions = field(default_factory=ForgeOptions)
+
+    def __post_init__(self) -> None:
+        require_not_blank("The golden's name", self.golden)
+        require_not_blank("The run's commit", self.commit)
+        require_flags(self, "failed_jobs")
 
 
 Runs = PathLike | Iterable[PathLike]
@@ -46,7 +59,12 @@ class Gathered:
 
 def run_names(runs: Runs) -> list[str]:
     given = [runs] if isinstance(runs, str | os.PathLike) else runs
-    return list(dict.fromkeys(without_credentials(os.fspath(run)) for run in given))
+    names = list(dict.fromkeys(without_credentials(os.fspath(run)) for run in given))
+    if not names:
+        raise GoldentoolError("No run is given. Name a file, a folder, an archive or a pipeline.")
+    for name in names:
+        require_not_blank("The run's name", name)
+    return names
 
 
 @contextmanager
@@ -62,6 +80,7 @@ def gather(
         wanted = Wanted(suite, select, Collector(store, suite.config.limits), progress)
         listings = [list_run(run, wanted, options) for run in runs]
         matches = match_runs(suite, select, (run.entries for run in listings), golden)
+        _require_other_files(suite, matches)
         gathered.absent_jobs = _absent_jobs(listings, matches)
         if golden is None:
             _require_selectors_to_match(suite, select, matches)
@@ -84,6 +103,23 @@ def list_run(run: str, wanted: Wanted, options: RunOptions) -> Listing:
         LocalFiles(options.commit),  # Last, since any name could be a file's.
     )
     return next(filter(None, (source(run, wanted) for source in sources)))
+
+
+def _require_other_files(suite: Suite, matches: list[Match]) -> None:
+    """A golden compared with itself would always pass."""
+    for match in (match for match in matches if not match.problem):
+        for entry in (output.entries[0] for output in match.outputs):
+            golden = suite.paths.base / match.path
+            if entry.path is not None and _is_same_file(entry.path, golden):
+                raise GoldentoolError(
+                    f"The run {quote(entry.source.run)} holds the golden {quote(match.path)} "
+                    "itself. Name the job's output; `goldentool review` shows edits to goldens."
+                )
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    # Hard links also share an inode, but a run made of them is a copy.
+    return other.exists() and one.samefile(other) and one.resolve() == other.resolve()
 
 
 def _absent_jobs(listings: list[Listing], matches: list[Match]) -> list[AbsentJob]:

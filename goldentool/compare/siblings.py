@@ -1,10 +1,8 @@
 """The other goldens of a test: those for its other GPUs and environments."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 from goldentool.model.finding import Finding, finding
-from goldentool.model.identity import Identity
 from goldentool.model.report import Result
 from goldentool.model.words import quoted
 from goldentool.suite.suite import Suite
@@ -19,19 +17,15 @@ class Siblings:
     def findings(self, result: Result) -> Iterator[Finding]:
         names = [
             " ".join(filter(None, (identity.env, identity.platform or identity.gpu))) or path
-            for path, identity in self._by_test.get(result.test, ())
+            for path, identity in self._suite.catalog.by_test.get(result.test, ())
             if (path, identity.test, identity.gpu) not in self._settled
             and identity.dtype == result.dtype
             and self._suite.usage.may_be_used(path, identity)
         ]
         if names and not result.resumed:
             message = f"Not refreshed: {quoted(names)}. Check whether the cause applies there too."
-            yield finding("sibling-not-refreshed", message)
-
-    @cached_property
-    def _by_test(self) -> dict[str, list[tuple[str, Identity]]]:
-        by_test: dict[str, list[tuple[str, Identity]]] = {}
-        catalog = self._suite.catalog
-        for path, identity in catalog.identities(catalog.all_goldens):
-            by_test.setdefault(identity.test, []).append((path, identity))
-        return by_test
+            item = finding("sibling-not-refreshed", message)
+            # Timing is a matter of one cluster, and a change that CI would pass breaks no sibling.
+            failures = [m for m in result.metrics if m.fails_test and m.differs]
+            may_spread = any(metric.role not in ("time", "throughput") for metric in failures)
+            yield item if may_spread else item.as_note()

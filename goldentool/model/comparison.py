@@ -88,5 +88,10 @@ class MetricResult:
     def level_moved(self) -> bool:
         if self.golden_level is None or self.run_level is None or self.tolerance is None:
             return False
-        room = self.tolerance * abs(self.golden_level) + (self.absolute_tolerance or 0.0)
+        tolerance = self.tolerance
+        # Where higher is better, a gain is worth telling before it reaches the upper bound.
+        if self.run_level > self.golden_level and self.upper_tolerance is not None:
+            is_gain = self.better == "higher"
+            tolerance = min(tolerance, self.upper_tolerance) if is_gain else self.upper_tolerance
+        room = tolerance * abs(self.golden_level) + (self.absolute_tolerance or 0.0)
         return abs(self.run_level - self.golden_level) > room

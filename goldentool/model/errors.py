@@ -1,6 +1,6 @@
 """The errors that goldentool expects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -33,6 +33,26 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if not names:
         return "There is none to choose from."
     return f"Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+
+
+def require_one_of(option: str, value: object, choices: Collection[str]) -> None:
+    """For an option that may also be None."""
+    if value is not None and not (isinstance(value, str) and value in choices):
+        hint = suggestion(str(value), choices)
+        raise GoldentoolError(f"{option} cannot be {value!r}. {hint}")
+
+
+def require_flags(options: object, *names: str) -> None:
+    """Text such as "false" would otherwise count as true."""
+    for name in names:
+        if (value := getattr(options, name)) not in (True, False):
+            raise GoldentoolError(f"`{name}` is {value!r}. Give True or False.")
+
+
+def require_not_blank(what: str, value: object) -> None:
+    """An empty path is the current folder to Python, but to a user it is a variable not set."""
+    if isinstance(value, str) and not value.strip():
+        raise GoldentoolError(f"{what} is empty. Is a variable not set?")
 
 
 @contextmanager

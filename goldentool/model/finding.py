@@ -21,6 +21,12 @@ class Trait(Flag):
     """It is about the runs, and so holds whichever of their metrics an update takes."""
     UNSEEN_IN_GIT = auto()
     """Only the runs show it, so `review` cannot find it again."""
+    DOUBT = auto()
+    """As a warning, it means that a person should look before the golden is refreshed."""
+    OFTEN_SHARED = auto()
+    """One cause often gives it to many goldens, and then only the first keeps it as a warning."""
+    BEYOND_ALLOW = auto()
+    """The values are there, but no override would make them work."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Code:
     @property
     def allowable(self) -> bool:
         """Whether `--allow` can override it."""
-        return Trait.NO_VALUES not in self.traits
+        return not self.traits & (Trait.NO_VALUES | Trait.BEYOND_ALLOW)
 
 
 _NOT_A_GOLDEN = Trait.NO_GOLDEN | Trait.NO_VALUES | Trait.SPOILS_RUN
@@ -47,9 +53,12 @@ CODES: dict[str, Code] = {
     "unmatched": Code("error", Trait.NO_VALUES),
     "duplicate-key": Code("error"),
     "non-finite": Code("error", _A_BAD_RUN),
-    "truncated": Code("error", _A_BAD_RUN),
+    "truncated": Code("error", _A_BAD_RUN | Trait.DOUBT),
+    "implausible": Code("error", _A_BAD_RUN),
+    "lint": Code("error", Trait.BEYOND_ALLOW),
+    "unguarded": Code("error"),
     "config-mismatch": Code("error"),
-    "metric-dropped": Code("error"),
+    "metric-dropped": Code("error", Trait.OFTEN_SHARED),
     "regression": Code("error"),
     "precision-downgrade": Code("error"),
     "runs-disagree": Code("error", _ONLY_IN_RUNS),
@@ -61,14 +70,19 @@ CODES: dict[str, Code] = {
     "legacy-precision": Code("warning"),
     "mixed-precision": Code("warning"),
     "unchecked-metric": Code("warning"),
-    "config-unreadable": Code("warning"),
-    "shape-mismatch": Code("warning"),
+    "config-unreadable": Code("warning", Trait.OF_THE_RUNS),
+    "shape-mismatch": Code("warning", Trait.OFTEN_SHARED),
     "large-shift": Code("warning"),
-    "sibling-not-refreshed": Code("warning"),
+    "inputs-changed": Code("warning", Trait.DOUBT),
+    "returns-to-earlier": Code("warning", Trait.DOUBT),
+    "unlike-siblings": Code("warning", Trait.DOUBT),
+    "will-go-stale": Code("warning", Trait.OFTEN_SHARED),
+    "quarantined": Code("warning", Trait.OFTEN_SHARED),
+    "sibling-not-refreshed": Code("warning", Trait.OFTEN_SHARED),
     "creep": Code("warning"),
-    "golden-deleted": Code("warning"),
+    "golden-deleted": Code("warning", Trait.OFTEN_SHARED),
     "golden-missing": Code("warning"),
-    "unexpected-golden": Code("warning"),
+    "unexpected-golden": Code("warning", Trait.DOUBT),
     "partial-source": Code("warning", _ONLY_IN_RUNS),
     "precision-only": Code("note"),
     "numeric-drift": Code("note"),
@@ -78,6 +92,8 @@ CODES: dict[str, Code] = {
     "intermittent": Code("note", Trait.OF_THE_RUNS),
     "known-issue": Code("note", Trait.OF_THE_RUNS),
     "not-selected": Code("note"),
+    "planned-exit": Code("note"),
+    "fixed": Code("note"),
     "too-few-runs": Code("note"),
 }
 
@@ -114,6 +130,9 @@ class Finding:
     def has(self, trait: Trait) -> bool:
         """False for a code that only a later release knows, as in a stored report."""
         return self.code in CODES and trait in CODES[self.code].traits
+
+    def as_note(self) -> "Finding":
+        return replace(self, severity="note")
 
     def as_inherited(self) -> "Finding":
         return replace(self, severity="note", inherited=True)

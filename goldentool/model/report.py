@@ -1,11 +1,11 @@
 """What every command returns. `schemas/report.schema.json` describes its JSON form."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from goldentool.model.comparison import MetricResult
-from goldentool.model.finding import Finding, by_severity
+from goldentool.model.finding import Finding, Trait, by_severity
 from goldentool.model.identity import Identity
 
 Status = Literal["pass", "fail", "new", "skipped", "error"]
@@ -47,6 +47,10 @@ class ConfigChange:
     key: str
     old: str | None = None
     new: str | None = None
+    affects_inputs: bool = False
+    """It changes the data, their order or the seed."""
+    commit: str | None = None
+    """The commit that made it, if that is known and is not the change under review."""
 
 
 @dataclass(frozen=True)
@@ -149,9 +153,19 @@ class Result:
         concerns = self.own_concerns
         flagged = {item.metric for item in concerns}
         moves = [metric for metric in self.metrics if metric.name in flagged]
+        gated = [metric for metric in moves if metric.gated]
+        moves = gated or moves
         worse = max((metric.worsening for metric in moves), default=0.0)
         size = max((abs(metric.change or 0.0) for metric in moves), default=0.0)
-        return not self.blocked, not concerns, -worse, -size, not self.concerns, self.golden
+        return (
+            not self.blocked,
+            not concerns,
+            not gated,
+            -worse,
+            -size,
+            not self.concerns,
+            self.golden,
+        )
 
     @property
     def blocked(self) -> bool:
@@ -164,6 +178,17 @@ class Result:
         return failing or self.has("known-issue-healed")
 
     @property
+    def doubts(self) -> tuple[Finding, ...]:
+        """The warnings that keep a refresh from being safe to make unread."""
+        telling = {metric.name for metric in self.metrics if metric.gated or metric.role == "loss"}
+        return tuple(
+            item
+            for item in self.findings
+            if item.severity == "warning"
+            and (item.has(Trait.DOUBT) or (item.code == "large-shift" and item.metric in telling))
+        )
+
+    @property
     def own_concerns(self) -> tuple[Finding, ...]:
         """The concerns about this golden, and not about its siblings."""
         return tuple(item for item in self.concerns if item.code != "sibling-not-refreshed")
@@ -174,6 +199,14 @@ class Result:
 
     def has(self, code: str) -> bool:
         return any(finding.code == code for finding in self.findings)
+
+    def allowing(self, codes: Collection[str], reason: str | None) -> "Result":
+        """The same, with the errors that have these codes overridden."""
+        findings = tuple(
+            replace(item, allowed=reason) if item.blocks and item.code in codes else item
+            for item in self.findings
+        )
+        return replace(self, findings=findings)
 
     def with_findings(self, *findings: Finding) -> "Result":
         return replace(self, findings=by_severity((*self.findings, *findings)))

@@ -13,7 +13,14 @@ Patterns = str | Iterable[str] | None
 
 @dataclass(frozen=True, init=False)
 class Selection:
-    """Globs that ignore case. Several for one field mean "or"; the fields combine with "and"."""
+    """Which goldens a command looks at. `Selection()` is everything.
+
+    Each argument is a glob or a list of globs, and ignores case. Several for one field mean "or",
+    and the fields combine with "and". An empty list or text raises `GoldentoolError`.
+
+    Example:
+        >>> Selection(test="gpt/*", gpu=["h100", "gb200"])
+    """
 
     test: tuple[str, ...]
     gpu: tuple[str, ...]
@@ -30,9 +37,7 @@ class Selection:
         metric: Patterns = None,
     ) -> None:
         for field, given in zip((*FIELDS, "metric"), (test, gpu, env, dtype, metric), strict=True):
-            object.__setattr__(
-                self, field, (given,) if isinstance(given, str) else (*(given or ()),)
-            )
+            object.__setattr__(self, field, _patterns(field, given))
 
     def __bool__(self) -> bool:
         return any(True for _ in self.items())
@@ -78,6 +83,20 @@ class Selection:
     def _accepts(self, identity: Identity, field: str) -> bool:
         patterns = getattr(self, field)
         return not patterns or any(identity.matches(field, pattern) for pattern in patterns)
+
+
+def _patterns(field: str, given: Patterns) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    patterns = tuple(given) if is_list else (given,)
+    # An empty list is what a script's own filter gives when it finds nothing.
+    if not patterns or not all(isinstance(text, str) and text.strip() for text in patterns):
+        raise GoldentoolError(
+            f"The selector `{field}` is {quote(repr(given))}, which selects nothing. "
+            "Give a glob, or leave the selector out to take everything."
+        )
+    return tuple(map(str, patterns))
 
 
 EVERYTHING = Selection()

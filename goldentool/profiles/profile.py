@@ -1,13 +1,15 @@
 """A team, as far as settings can describe it. A team that needs code extends this."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
+from goldentool.model.finding import Finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.rule import CaseConfig
 from goldentool.profiles.artifacts import ArtifactFolder, Attempt
+from goldentool.profiles.extraction import Extraction
 from goldentool.profiles.matrix import MatrixJob
 from goldentool.profiles.naming import Naming, compile_template
 from goldentool.profiles.rulebook import Rulebook
@@ -22,10 +24,13 @@ class Profile:
     """The file beside a golden that holds its test's config."""
     recipes_folder: str | None = None
     """Where the files of the test matrix lie."""
+    lint_script: str | None = None
+    """The team's own check of changed goldens. It applies only where this file exists."""
     run_folder: str | None = None
     """Any JSON file that a run has in a folder of this name stands for a golden."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, log_lines: Extraction | None = None) -> None:
+        self._log_lines = log_lines or Extraction()
         self.settings = settings
         self.naming = self.naming_type(settings.patterns, settings.names)
         self.run_files = [
@@ -45,6 +50,14 @@ class Profile:
     def rules(self, golden: Golden, config: CaseConfig, identity: Identity) -> Rulebook:
         return Rulebook(golden, replace(config, last_step=None), self.settings.overrides(identity))
 
+    def extraction(self, like: Golden | None, labels: Collection[str] = ()) -> Extraction:
+        """How events and logs become a golden like this one, or for a log with these labels."""
+        return self._log_lines.with_sources(self.settings.sources)
+
+    def widest_extraction(self) -> Extraction:
+        """For reading a log before it is known what kind of golden it is for."""
+        return self.extraction(None)
+
     def parse_case_config(self, raw: bytes) -> CaseConfig:
         """Raises `FormatError` if the file cannot be read."""
         return CaseConfig()
@@ -52,6 +65,14 @@ class Profile:
     def parse_recipe(self, path: str, raw: bytes) -> Iterable[MatrixJob]:
         """Raises `FormatError` if the file cannot be read."""
         return ()
+
+    def lint(self, script: bytes, golden: Golden, rules: Rulebook) -> Iterable[Finding]:
+        """What `lint_script`, whose text is given, will say about a changed golden."""
+        return ()
+
+    def affects_inputs(self, key: str) -> bool:
+        """Whether this key of a test's config decides the data, their order or the seed."""
+        return False
 
     def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
         """What the last of these folders says, if it is the one that holds a job's output."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from goldentool.model.errors import GoldentoolError, suggestion
 from goldentool.model.words import quote
+from goldentool.profiles.megatron import logs
 from goldentool.profiles.megatron.profile import MegatronProfile
 from goldentool.profiles.profile import Profile
 from goldentool.profiles.settings import Settings, combined
@@ -12,6 +13,7 @@ from goldentool.profiles.shipped import shipped_names, shipped_settings
 
 DEFAULT = "megatron-lm"
 _IN_CODE: dict[str, type[Profile]] = {DEFAULT: MegatronProfile}
+_LOG_LINES = {DEFAULT: logs.MEGATRON_LM, "megatron-bridge": logs.MEGATRON_BRIDGE}
 
 
 def profile_names() -> list[str]:
@@ -26,4 +28,5 @@ def load_profile(config: Mapping[str, Any]) -> Profile:
         raise GoldentoolError(
             f"There is no profile {quote(name)}. {suggestion(name, profile_names())}"
         )
-    return Profile(Settings.parse(combined(shipped_settings(name), config)))
+    settings = combined(shipped_settings(name), config)
+    return Profile(Settings.parse(settings), _LOG_LINES.get(settings.get("log_lines", "")))

@@ -64,6 +64,12 @@ class Rulebook:
         """Metrics that the test's config lists, but that CI never looks at."""
         return []
 
+    def lacking_full_precision(self) -> list[str]:
+        """The metrics that should be marked as having every digit, and are not."""
+        if not self.marks_precision or not self.config.deterministic or self.config.skipped:
+            return []
+        return [name for name, series in self._golden.metrics.items() if not series.full_precision]
+
     def _insisted_on(self) -> Sequence[str]:
         """The metrics for whose absence from the golden CI fails the test."""
         return ()

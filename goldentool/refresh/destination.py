@@ -76,12 +76,14 @@ class Destination:
                 "Choose another branch with --branch, or leave that golden out."
             )
 
-    def commit(self, changesets: Sequence[Changeset], signoff: bool) -> list[str]:
+    def commit(
+        self, changesets: Sequence[Changeset], signoff: bool, notices: list[str]
+    ) -> list[str]:
         if self.branch is None:
-            return committer.commit_here(self.git, changesets, signoff)
+            return committer.commit_here(self.git, changesets, signoff, notices)
         start = self.tip or "HEAD"
         return committer.commit_on_branch(
-            self.git, changesets, signoff, self.branch, start, self.local
+            self.git, changesets, signoff, self.branch, start, self.local, notices
         )
 
     def _changed(self, base: str, head: str) -> set[str]:

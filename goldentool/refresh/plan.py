@@ -2,21 +2,20 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from goldentool.checks.guard import mixed_precision
-from goldentool.compare.against_runs import Attempt, Case
+from goldentool.compare.against_runs import Case
 from goldentool.compare.next_command import is_stale
 from goldentool.compare.old_and_new import compare
 from goldentool.compare.past import Past
+from goldentool.compare.recorded import with_history
+from goldentool.compare.repeats import JudgedRun
 from goldentool.formats.document import Document
 from goldentool.formats.writer import refreshed, same_content
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import UNALLOWABLE_CODES, Finding, Trait, finding
 from goldentool.model.report import Action, Result
 from goldentool.suite.suite import Suite
-
-Only = Literal["improvements", "stale"]
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,7 @@ class Edit:
         return replace(self, result=self.result.with_findings(*findings))
 
     def allowing(self, codes: Collection[str], reason: str | None) -> "Edit":
-        findings = tuple(
-            replace(item, allowed=reason) if item.blocks and item.code in codes else item
-            for item in self.result.findings
-        )
-        return replace(self, result=replace(self.result, findings=findings))
+        return replace(self, result=self.result.allowing(codes, reason))
 
 
 @dataclass(frozen=True)
@@ -62,13 +57,15 @@ class Planner:
     checkout: Suite
     past: Past
     take_all: bool = False
-    only: Only | None = None
+    only: str | None = None
+    conflicted: frozenset[str] = frozenset()
+    """Goldens that a merge left in conflict. Any run for them is written, to settle that."""
 
     def plan(self, case: Case) -> Edit | Action:
         """The edit, or the reason why there is none."""
         subject, result = case.subject, case.result
-        usable = [a for a in case.attempts if (g := subject.values(a.document)) and not g.is_empty]
-        if not usable or len(usable) < len(case.attempts):
+        usable = [a for a in case.runs if (g := subject.values(a.document)) and not g.is_empty]
+        if not usable or len(usable) < len(case.runs):
             expected = result.has("known-issue") or result.status == "skipped"
             return "left" if self.only or (expected and not self.take_all) else Edit(case, result)
         metrics = None
@@ -84,43 +81,48 @@ class Planner:
         return "left" if any(m.differs for m in result.metrics) or not case.old else "unchanged"
 
     def edit(self, case: Case, metrics: tuple[str, ...] | None) -> Edit | Action:
-        subject, old, attempt = case.subject, case.old, _typical(case.attempts)
-        edit = Edit(case, case.result, attempt.document, metrics)
-        label = attempt.result.run or subject.path
+        subject, old, run = case.subject, case.old, _typical(case.runs)
+        edit = Edit(case, case.result, run.document, metrics)
+        label = run.result.run or subject.path
         try:
             new = edit.applied_to(old)
         except FormatError as error:
             problem = replace(finding("schema", str(error)), file=label)
             return Edit(case, case.result.with_findings(problem))
-        if old is not None and same_content(old, new) and not old.quirks:
+        needs_rewriting = subject.path in self.conflicted or (old is not None and old.quirks)
+        if old is not None and same_content(old, new) and not needs_rewriting:
             # The repeat in the middle may be the golden's twin while another is far off.
             return Edit(case, case.result) if case.result.has("runs-disagree") else "unchanged"
         if subject.suite is not self.checkout:  # Or a branch could worsen a golden bit by bit.
             old = self.checkout.tree.document(subject.path) or old
         change = compare(subject, old, new, label)
         found = [item for item in change.findings if item.code != "not-selected"]
-        own = {(item.code, item.metric) for item in found}
-        found += [
-            item
-            for item in case.result.findings
-            if item.has(Trait.OF_THE_RUNS) and (item.code, item.metric) not in own
-        ]
         if (golden := subject.values(new)) is not None:
-            found += self.past.creep(subject, change, golden, subject.path)
-            found += mixed_precision(golden, subject.rules(golden)) if metrics else ()
-        found += _from_a_log(attempt)
-        result = replace(case.result, metrics=change.metrics, findings=())
-        result = replace(result, run=label, source=attempt.result.source)
+            rules = subject.rules(golden)
+            change = with_history(
+                subject, replace(change, findings=tuple(found)), golden, self.past
+            )
+            found = [*change.findings, *self.past.creep(subject, change, golden, subject.path)]
+            found += mixed_precision(golden, rules) if metrics else ()
+            found += [
+                replace(f, severity="warning") for f in subject.suite.cases.lint(golden, rules)
+            ]
+        found = _with_those_of_the_runs(found, case.result) + list(_from_a_log(run))
+        result = replace(
+            case.result,
+            metrics=change.metrics,
+            findings=(),
+            run=label,
+            source=run.result.source,
+            outline=change.outline,
+        )
         return replace(edit, result=result.with_findings(*found))
 
     def _is_wanted(self, case: Case) -> bool:
         result = case.result
-        if self.only == "stale":
-            return is_stale(result)
-        if self.only == "improvements":
-            worse = any(m.level_moved and m.worsening > 0 for m in result.metrics)
-            return result.has("improvement") and not worse
-        if self.take_all:
+        if self.only is not None:
+            return _is_of_kind(result, self.only)
+        if self.take_all or result.golden in self.conflicted:
             return True
         if result.has("known-issue") or (result.resumed and case.old is None):
             return False
@@ -130,17 +132,37 @@ class Planner:
         return result.status in ("fail", "new", "error") or bool(outdated)
 
 
-def _typical(attempts: list[Attempt]) -> Attempt:
+def _is_of_kind(result: Result, kind: str) -> bool:
+    if kind == "stale":
+        return is_stale(result)
+    if kind == "new":
+        return result.status == "new" and not result.resumed
+    if kind == "improvements":
+        worse = any(m.level_moved and m.worsening > 0 for m in result.metrics)
+        return result.has("improvement") and not worse and not result.doubts
+    return result.red and result.diagnosis is not None and result.diagnosis.kind == kind
+
+
+def _with_those_of_the_runs(found: list[Finding], of_runs: Result) -> list[Finding]:
+    """The runs' version of a finding wins, since it may also quote the log."""
+    carried = [item for item in of_runs.findings if item.has(Trait.OF_THE_RUNS)]
+    stronger = {(item.code, item.metric) for item in carried if item.severity != "note"}
+    own = [item for item in found if (item.code, item.metric) not in stronger]
+    known = {(item.code, item.metric) for item in own}
+    return own + [item for item in carried if (item.code, item.metric) not in known]
+
+
+def _typical(runs: list[JudgedRun]) -> JudgedRun:
     """The repeat in the middle, so that the golden has room on both sides."""
 
-    def distance(attempt: Attempt) -> float:
-        return sum(metric.change or 0.0 for metric in attempt.result.metrics)
+    def distance(run: JudgedRun) -> float:
+        return sum(metric.change or 0.0 for metric in run.result.metrics)
 
-    return sorted(attempts, key=distance)[(len(attempts) - 1) // 2]
+    return sorted(runs, key=distance)[(len(runs) - 1) // 2]
 
 
-def _from_a_log(attempt: Attempt) -> Iterable[Finding]:
-    if attempt.document.values.approximate:
+def _from_a_log(run: JudgedRun) -> Iterable[Finding]:
+    if run.document.values.approximate:
         message = (
             "The values come from a console log, which has few digits and may skip steps. "
             "Prefer the job's golden file or its TensorBoard events."

@@ -10,7 +10,7 @@ from goldentool.compare.change import review_change
 from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import Address, first_variable, parse_run, resolve
 from goldentool.forges.forge import Forge, Proposal
-from goldentool.model.errors import GoldentoolError
+from goldentool.model.errors import GoldentoolError, require_flags, require_not_blank
 from goldentool.model.finding import Trait
 from goldentool.model.report import Report
 from goldentool.model.selection import Selection
@@ -29,10 +29,22 @@ _CI_BRANCH = ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH", "GITHUB
 
 @dataclass(frozen=True)
 class RequestOptions:
+    """The merge or pull request that an update opens.
+
+    Example:
+        >>> RequestOptions(target="main", draft=True, labels=["goldens"])
+    """
+
     target: str | None = None
     """The branch to merge into. By default the current one if the remote has it."""
     draft: bool = False
     labels: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        require_not_blank("The target branch", self.target)
+        require_flags(self, "draft")
+        if isinstance(self.labels, str):
+            object.__setattr__(self, "labels", (self.labels,))
 
 
 @dataclass(frozen=True)

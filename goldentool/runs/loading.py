@@ -16,7 +16,7 @@ from goldentool.model.golden import Golden
 from goldentool.model.rule import CaseConfig, MetricSource
 from goldentool.model.words import quote, quoted
 from goldentool.profiles.extraction import Extraction, plain_name
-from goldentool.profiles.megatron.logs import EITHER_TEAM, extraction_for
+from goldentool.profiles.profile import Profile
 from goldentool.runs import archives, metrics, steplines
 from goldentool.runs.crashes import Crash
 from goldentool.runs.entry import Entry, Output
@@ -52,21 +52,21 @@ def load(
     like: Golden | None,
     config: CaseConfig,
     options: ReadOptions,
-    extraction: Extraction | None = None,
+    profile: Profile,
 ) -> Loaded:
-    """Without `extraction`, the golden's format suggests one, or else the log does."""
+    """`like` is the golden that the run will be compared with."""
     entry = output.entries[0]
     try:
         if entry.problem:
             raise FormatError(entry.problem)
         if entry.kind == "events":
-            return _from_events(output, like, config, options, extraction or extraction_for(like))
+            return _from_events(output, like, config, options, profile.extraction(like))
         is_table = like is not None and like.format == "table" and entry.name.endswith(".txt")
         if entry.kind == "log" and not is_table:
-            return _from_logs(output.entries, like, config, extraction)
+            return _from_logs(output.entries, like, config, profile)
         document = read_entry(entry, options)
         if document.golden is None and not entry.name.endswith((".json", ".jsonl", ".csv", ".tsv")):
-            logged = _from_logs(output.entries, like, config, extraction)
+            logged = _from_logs(output.entries, like, config, profile)
             if logged.cause or logged.document.golden is not None:
                 return logged
         return Loaded(document, tuple(_unread_snapshot(document)))
@@ -76,9 +76,9 @@ def load(
         return Loaded(unreadable(archives.damaged(error)))
 
 
-def read_outcome(logs: Iterable[Entry], extraction: Extraction | None = None) -> Outcome:
+def read_outcome(logs: Iterable[Entry], extraction: Extraction) -> Outcome:
     """How the job ended. This reads the logs whole, so ask only about a run that went wrong."""
-    reader = LogReader(extraction or EITHER_TEAM)
+    reader = LogReader(extraction)
     for entry in logs:
         # These logs only explain a result, so a damaged one must not hide the others.
         with suppress(FormatError, *archives.READ_ERRORS), entry.open() as stream:
@@ -108,9 +108,9 @@ def _unread_snapshot(document: Document) -> Iterable[Finding]:
 
 
 def _from_logs(
-    entries: Iterable[Entry], like: Golden | None, config: CaseConfig, team: Extraction | None
+    entries: Iterable[Entry], like: Golden | None, config: CaseConfig, profile: Profile
 ) -> Loaded:
-    extraction = team or (extraction_for(like) if like else EITHER_TEAM)
+    extraction = profile.extraction(like) if like else profile.widest_extraction()
     wanted = Wanted(like, config, extraction)
     if not wanted.names and not extraction.sources:
         extraction = replace(extraction, extra_labels=("*",))
@@ -118,8 +118,8 @@ def _from_logs(
     for entry in entries:
         with entry.open() as stream:
             reader.read(stream)
-    if team is None:
-        extraction = extraction_for(like, reader.labels_seen)
+    if like is None and extraction.sources:
+        extraction = profile.extraction(None, reader.labels_seen)
     outcome = reader.outcome()
     if config.last_step and (outcome.last_step or 0) >= config.last_step:
         outcome = replace(outcome, planned_exit=False)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from goldentool.model.errors import GoldentoolError
 from goldentool.model.progress import Progress
 from goldentool.model.report import AbsentJob, Source
 from goldentool.model.selection import Selection
@@ -44,8 +43,6 @@ class LocalFiles:
     """The commit that the run was made from, as the user gave it."""
 
     def __call__(self, run: str, wanted: Wanted) -> Listing:
-        if not run.strip():
-            raise GoldentoolError("The run's name is empty. Is a variable not set?")
         git, commit = wanted.suite.repository, self.commit
         if commit and git:
             commit = git.resolve(commit) or commit

@@ -1,5 +1,7 @@
 """Each test's own config, and the rules that follow from it."""
 
+from functools import cached_property
+
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden
@@ -12,7 +14,7 @@ from goldentool.suite.trees import Tree
 
 
 class CaseRules:
-    """Every method takes the path of a golden, which need not exist."""
+    """A `path` is that of a golden, which need not exist."""
 
     def __init__(self, tree: Tree, profile: Profile) -> None:
         self._tree = tree
@@ -32,6 +34,15 @@ class CaseRules:
 
     def rulebook(self, path: str, identity: Identity, golden: Golden) -> Rulebook:
         return self._profile.rules(golden, self.config(path), identity)
+
+    def lint(self, golden: Golden, rules: Rulebook) -> list[Finding]:
+        """What the repository's own lint, if it has one, will say when this golden changes."""
+        script = self._lint_script
+        return [] if script is None else list(self._profile.lint(script, golden, rules))
+
+    @cached_property
+    def _lint_script(self) -> bytes | None:
+        return self._tree.raw(self._profile.lint_script) if self._profile.lint_script else None
 
     def _config_and_problem(self, path: str) -> tuple[CaseConfig, str | None]:
         file = self.config_path(path)

@@ -64,6 +64,13 @@ class Catalog:
             platforms.setdefault(identity.gpu, set()).add(identity.platform or "")
         return platforms
 
+    @cached_property
+    def by_test(self) -> dict[str, list[tuple[str, Identity]]]:
+        by_test: dict[str, list[tuple[str, Identity]]] = {}
+        for path, identity in self.identities(self.all_goldens):
+            by_test.setdefault(identity.test, []).append((path, identity))
+        return by_test
+
     def has_parts(self, path: str) -> bool:
         """Whether only the file's content tells which tests or GPUs it serves."""
         profile = self._profile

@@ -21,6 +21,7 @@ from goldentool.suite.journal import Journal, Step
 from goldentool.suite.kept import Kept
 from goldentool.suite.processes import uninterrupted
 from goldentool.suite.snapshot import Snapshot
+from goldentool.suite.trailers import ALLOW_VARIABLE, allowances
 from goldentool.suite.undo import undo
 
 _CUT_OFF = "An earlier update was cut off."
@@ -170,11 +171,13 @@ class _Committer:
             flags.append("--allow-empty")
         # GitPython sets the C locale, in which a user's hooks might behave otherwise.
         locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
+        # Our own pre-commit hook runs the guard again, before the message exists.
+        allowed = {ALLOW_VARIABLE: ",".join({a.code for a in allowances(changeset.message)})}
         with_reflog = ("-c", "core.logAllRefUpdates=true")
         self._git.run(
             *(*self._options, *with_reflog, "commit", *flags, "--", *literal(changeset.files)),
             stdin=changeset.message,
-            env={**locale, **own_commits.environment(step)},
+            env={**locale, **allowed, **own_commits.environment(step)},
         )
 
     def _surviving_commit(self, step: Step) -> str:

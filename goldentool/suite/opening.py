@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from goldentool.model.errors import GoldentoolError
+from goldentool.model.errors import GoldentoolError, require_not_blank
 from goldentool.profiles.registry import load_profile
 from goldentool.suite.config import Config, find_config, load_config
 from goldentool.suite.git import Git, find_top
@@ -18,6 +18,8 @@ def open_suite(
     root: PathLike | None = None, config: PathLike | None = None, near: PathLike | None = None
 ) -> Iterator[Suite]:
     """Find the suite from the current folder, or from `near`, a golden that the user named."""
+    require_not_blank("The root", root)
+    require_not_blank("The config's name", config)
     here = Path.cwd()
     anchor = Path(root or near or here).resolve()
     top = find_top(anchor)

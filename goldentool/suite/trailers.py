@@ -12,6 +12,8 @@ COMMIT_TRAILER = "Goldentool-Commit"
 JOB_TRAILER = "Goldentool-Job"
 ALLOW_TRAILER = "Goldentool-Allow"
 REASON_TRAILER = "Goldentool-Reason"
+ALLOW_VARIABLE = "GOLDENTOOL_ALLOW"
+"""Tells the hook which codes the commit under way overrides, since it cannot see the message."""
 # Anywhere in the message, since a squash merge moves trailers away from its end.
 _TRAILER = re.compile(rf"^({ALLOW_TRAILER}|{REASON_TRAILER}): *(\S.*?)\s*$", re.MULTILINE)
 

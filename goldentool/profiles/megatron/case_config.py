@@ -1,5 +1,6 @@
 """Read a test's `model_config.yaml`."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,15 @@ from goldentool.model.words import quote
 
 CASE_CONFIG = "model_config.yaml"
 _MODES = ("pretraining", "inference", "rl")
+# The arguments that decide which tokens each step sees, and the weights that it starts from.
+_INPUT_ARGUMENT = re.compile(
+    r"MODEL_ARGS --("
+    r"(\w+-)*(data-(args-)?path|seq-length|seed)|split|mock-data|fim-data|data(set|loader)-\S+"
+    r"|vocab-(file|size)|merge-file|tokenizer-(type|model)|tiktoken-pattern"
+    r"|(micro|global|rampup)-batch-size|step-batch-size-schedule|train-(iters|samples)"
+    r"|pretrained-checkpoint"
+    r")"
+)
 _NULLS = ("", "~", "null")
 
 
@@ -37,6 +47,11 @@ def parse_case_config(raw: bytes) -> CaseConfig:
         upper_tolerance=_number(data.get("UPPER_TOLERANCE_PCT"), 20) / 100,
         settings=data,
     )
+
+
+def affects_inputs(key: str) -> bool:
+    """For a key such as `MODEL_ARGS --seed`."""
+    return _INPUT_ARGUMENT.fullmatch(key) is not None
 
 
 def _section(data: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -1,14 +1,16 @@
 """Megatron-LM's profile. It also serves a repository whose config names no profile."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from goldentool.model.finding import Finding
 from goldentool.model.golden import Golden
 from goldentool.model.identity import Identity
 from goldentool.model.rule import CaseConfig
 from goldentool.profiles.artifacts import ArtifactFolder, Attempt
+from goldentool.profiles.extraction import Extraction
 from goldentool.profiles.matrix import MatrixJob
-from goldentool.profiles.megatron import artifacts, case_config, recipes, rules
+from goldentool.profiles.megatron import artifacts, case_config, lint, logs, recipes, rules
 from goldentool.profiles.megatron.naming import MegatronNaming
 from goldentool.profiles.profile import Profile
 from goldentool.profiles.rulebook import Rulebook
@@ -24,6 +26,7 @@ class MegatronProfile(Profile):
     usual_roots = (_ROOT, "test_cases")
     case_config_name = case_config.CASE_CONFIG
     recipes_folder = recipes.RECIPES
+    lint_script = lint.SCRIPT
     run_folder = "golden_values"  # As Megatron-Bridge names it.
 
     def side_roots(self, roots: tuple[str, ...]) -> tuple[str, ...]:
@@ -36,11 +39,23 @@ class MegatronProfile(Profile):
             overrides = [*self._bridge.overrides(identity), *overrides]
         return rules.rulebook(golden, config, overrides)
 
+    def extraction(self, like: Golden | None, labels: Collection[str] = ()) -> Extraction:
+        return logs.extraction_for(like, labels).with_sources(self.settings.sources)
+
+    def widest_extraction(self) -> Extraction:
+        return logs.EITHER_TEAM.with_sources(self.settings.sources)
+
     def parse_case_config(self, raw: bytes) -> CaseConfig:
         return case_config.parse_case_config(raw)
 
     def parse_recipe(self, path: str, raw: bytes) -> Iterable[MatrixJob]:
         return recipes.parse_recipe(path, raw) if path.endswith((".yaml", ".yml")) else ()
+
+    def lint(self, script: bytes, golden: Golden, rules: Rulebook) -> Iterable[Finding]:
+        return lint.lint(script, golden, rules)
+
+    def affects_inputs(self, key: str) -> bool:
+        return case_config.affects_inputs(key)
 
     def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
         return artifacts.artifact_folder(folders)

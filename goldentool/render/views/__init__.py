@@ -7,6 +7,7 @@ from goldentool.render.view import CommandView
 
 # Modules are named, not imported, so that the pre-commit hook loads only its own.
 _MODULES = {
+    "allow": "allow",
     "diff": "diff",
     "history": "history",
     "init": "init",

@@ -1,0 +1,116 @@
+"""Record, as a commit, that an error in a branch's goldens is meant."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from goldentool.compare.change import review_change
+from goldentool.model.errors import GoldentoolError
+from goldentool.model.report import Commit, Report, Result
+from goldentool.model.words import count, quote, quoted
+from goldentool.refresh.options import require_allowable
+from goldentool.suite import committer, preflight
+from goldentool.suite.committer import Changeset
+from goldentool.suite.git import literal
+from goldentool.suite.opening import open_suite
+from goldentool.suite.paths import PathLike, fixed_part
+from goldentool.suite.suite import Suite
+from goldentool.suite.trailers import ALLOW_TRAILER, REASON_TRAILER, trailer
+
+_USUAL_TARGETS = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+
+
+def allow(
+    code: str,
+    goldens: PathLike | Iterable[PathLike] = (),
+    *,
+    reason: str,
+    base: str | None = None,
+    signoff: bool = False,
+    dry_run: bool = False,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Report:
+    """Make an empty commit whose trailers tell `review` that an error is meant.
+
+    Args:
+        code: The error's code, such as `regression`.
+        goldens: The files that it is meant for. By default, all in the branch that have it.
+        reason: Why it is meant. `review` and `history` show it.
+        base: The branch that the change targets. By default the repository's main branch.
+
+    Example:
+        >>> goldentool.allow("regression", reason="The model has two more layers")
+    """
+    require_allowable([code], reason)
+    given = [goldens] if isinstance(goldens, str | os.PathLike) else goldens
+    with open_suite(root, config) as suite, preflight.exclusive(suite.git):
+        git, paths = suite.git, [_committed_name(suite, path) for path in given]
+        preflight.require_idle(git)
+        notices = [] if dry_run else committer.recover(git)
+        change = review_change(suite, base or _base(suite, paths), "HEAD")
+        results = _with_that_error(change, code, paths)
+        files = list(dict.fromkeys(result.golden for result in results))
+        if dirty := preflight.uncommitted(git, files):
+            raise GoldentoolError(
+                f"{quoted(dirty)} has uncommitted edits, and an override covers committed values "
+                "only. Commit them first."
+            )
+        results = [result.allowing([code], reason) for result in results]
+        commit = Commit(_message(code, files, reason), tuple(files))
+        if not dry_run:
+            (sha,) = committer.commit_here(git, [Changeset(commit.message, {})], signoff)
+            commit = replace(commit, sha=sha)
+        return Report(
+            command="allow",
+            results=tuple(results),
+            commits=(commit,),
+            written=not dry_run,
+            branch=git.current_branch(),
+            base=change.base,
+            notices=tuple(notices),
+        )
+
+
+def _committed_name(suite: Suite, path: PathLike) -> str:
+    """A path may be from here, or from the repository's top as `review` prints it."""
+    for name in (suite.paths.name(path), os.fspath(path)):
+        if not name.startswith(("../", "/")) and name in suite.git.files("HEAD", [name]):
+            return name
+    raise GoldentoolError(f"{quote(os.fspath(path))} is no committed file. Check the path.")
+
+
+def _base(suite: Suite, paths: list[str]) -> str:
+    """Where the branch left the main one or, on the main one, the goldens' last change began."""
+    git = suite.git
+    head = git.require("HEAD")
+    forks = [
+        git.ask("merge-base", target, head) for target in _USUAL_TARGETS if git.resolve(target)
+    ]
+    if earlier := [fork for fork in forks if fork and fork != head]:
+        return min(earlier, key=lambda fork: int(git.run("rev-list", "--count", f"{fork}..HEAD")))
+    folders = [*map(fixed_part, suite.paths.roots), *suite.paths.side_roots]
+    last_changes = [
+        git.ask("rev-list", "-1", "HEAD", "--", *literal(group)) or head
+        for group in ([[path] for path in paths] or [folders])
+    ]
+    oldest = git.run("merge-base", "--octopus", *last_changes, head).strip()
+    return git.resolve(f"{oldest}^") or oldest
+
+
+def _with_that_error(change: Report, code: str, paths: list[str]) -> list[Result]:
+    having = [r for r in change.results if any(f.blocks and f.code == code for f in r.findings)]
+    since = f"since {(change.base or '')[:10]}"
+    advice = "See `goldentool review`, and pass its BASE as --base."
+    if lacking := sorted(set(paths) - {result.golden for result in having}):
+        raise GoldentoolError(f"{quoted(lacking)} has no open `{code}` error {since}. {advice}")
+    if not having:
+        checked = count(len(change.results), "golden")
+        raise GoldentoolError(f"No open `{code}` error in the {checked} changed {since}. {advice}")
+    return [result for result in having if not paths or result.golden in paths]
+
+
+def _message(code: str, files: list[str], reason: str) -> str:
+    subject = f"Allow {code} in {count(len(files), 'golden')}"
+    allowances = [trailer(ALLOW_TRAILER, f"{code} {path}") for path in files]
+    return "\n".join([subject, "", *allowances, trailer(REASON_TRAILER, reason), ""])

@@ -1,0 +1,105 @@
+"""A golden that has no earlier version: judged by itself, and beside its siblings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from goldentool.checks import guard
+from goldentool.checks.arithmetic import Shared, level
+from goldentool.checks.gaps import main_loss
+from goldentool.checks.health import lives_around_zero
+from goldentool.compare.subject import Subject
+from goldentool.formats.document import Document, values_for
+from goldentool.formats.reader import located
+from goldentool.model import units
+from goldentool.model.errors import suggestion
+from goldentool.model.finding import Finding, finding
+from goldentool.model.golden import NO_POINTS, Golden
+from goldentool.model.report import Outline, Result
+from goldentool.model.rule import Role
+from goldentool.model.words import quote
+from goldentool.profiles.rulebook import Rulebook
+from goldentool.suite.paths import file_name
+
+# How many times higher or lower than on every other GPU a level may be. Memory also depends on
+# how many devices a platform runs the test on.
+_WIDEST_RATIO: dict[Role, float] = {"loss": 1.15, "memory": 3.0}
+
+
+def judge_new(
+    subject: Subject, result: Result, document: Document, label: str, *, has_file: bool
+) -> Result:
+    golden = subject.values(document) or document.values
+    rules = subject.rules(golden)
+    found = guard.soundness(golden, rules, resumed=subject.identity.resumed)
+    found += guard.implausible(golden, rules, None, golden.metrics)
+    found = [*located(document, found, label), *_unlike_siblings(subject, golden, rules)]
+    if not has_file:
+        found += _unexpected(subject)
+    return replace(result, status="new", outline=_outline(golden, rules)).with_findings(*found)
+
+
+def _outline(golden: Golden, rules: Rulebook) -> Outline:
+    longest = golden.longest
+    has_steps = len(longest) > 0 and not golden.requests
+    outline = Outline(len(longest), longest.last_step) if has_steps else Outline(0)
+    loss = golden.metrics.get(main_loss(golden, rules) or "", NO_POINTS)
+    if len(values := loss.values[loss.finite]):
+        outline = replace(outline, first_loss=float(values[0]), last_loss=float(values[-1]))
+    peaks = [
+        (peak, rules[name].unit)
+        for name, series in golden.metrics.items()
+        if rules[name].is_memory and (peak := level(series.values[series.finite], rules[name]))
+    ]
+    memory, unit = max(peaks, default=(None, ""))
+    return replace(outline, memory=memory, memory_unit=unit)
+
+
+def _unlike_siblings(subject: Subject, golden: Golden, rules: Rulebook) -> Iterator[Finding]:
+    if subject.identity.resumed or not (siblings := _siblings(subject)):
+        return
+    for name, series in golden.metrics.items():
+        rule = rules[name]
+        if rule.role not in _WIDEST_RATIO or (rule.role == "loss" and lives_around_zero(series)):
+            continue
+        comparisons = []
+        for label, sibling in siblings.items():
+            theirs, ours = Shared.of(sibling.metrics.get(name, NO_POINTS), series).levels(rule)
+            if theirs and ours and theirs > 0 and ours > 0:
+                comparisons.append((max(ours / theirs, theirs / ours), label, theirs, ours))
+        if comparisons and min(comparisons)[0] > _WIDEST_RATIO[rule.role]:
+            _, label, theirs, ours = min(comparisons)
+            message = (
+                f"{quote(name)} is {units.amount(ours, rule.unit, 4)}, {ours / theirs:.2f} times "
+                f"the {units.amount(theirs, rule.unit, 4)} of {quote(label)}, the nearest of the "
+                "test's other goldens. Check that the run is of this test and its config."
+            )
+            yield finding("unlike-siblings", message, name)
+            return
+
+
+def _siblings(subject: Subject) -> dict[str, Golden]:
+    suite, siblings = subject.suite, {}
+    for path, identity in suite.catalog.by_test.get(subject.identity.test, ()):
+        is_itself = path == subject.path and identity.gpu == subject.identity.gpu
+        if is_itself or identity.resumed or identity.dtype != subject.identity.dtype:
+            continue
+        if (golden := values_for(suite.tree.document(path), identity)) is not None:
+            siblings[identity.gpu or "" if path == subject.path else file_name(path)] = golden
+    return siblings
+
+
+def _unexpected(subject: Subject) -> Iterator[Finding]:
+    """A new golden that is more likely an old one under a wrong name."""
+    suite, identity = subject.suite, subject.identity
+    if identity.resumed or not suite.catalog.case_config_files:
+        return
+    if not suite.cases.config(subject.path).present:
+        hint = suggestion(identity.test, suite.catalog.test_folders.keys() - {identity.test})
+        message = f"The suite has no test {quote(identity.test)} with a config. {hint}"
+        yield finding("unexpected-golden", message)
+    elif identity.platform and identity.platform not in suite.catalog.platforms.get(
+        identity.gpu, {identity.platform}
+    ):
+        hint = suggestion(identity.platform, suite.catalog.platforms[identity.gpu])
+        message = f"No other golden has the platform {quote(identity.platform)}. {hint}"
+        yield finding("unexpected-golden", message)

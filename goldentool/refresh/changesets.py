@@ -1,0 +1,60 @@
+"""Turn the accepted edits into commits, and make them."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from goldentool.formats.document import Document
+from goldentool.model.report import Commit, Report
+from goldentool.refresh.destination import Destination
+from goldentool.refresh.message import commit_message
+from goldentool.refresh.options import UpdateOptions
+from goldentool.refresh.plan import Edit
+from goldentool.suite import committer
+from goldentool.suite.committer import Changeset
+
+
+def changesets_of(edits: list[Edit], report: Report, how: UpdateOptions) -> Iterator[Changeset]:
+    groups: dict[str, list[Edit]] = {}
+    for edit in edits:
+        group = getattr(edit.result, how.split) if how.split else None
+        groups.setdefault(group or "", []).append(edit)
+    # A file with several parts gets an edit for each, and each builds on the one before.
+    current: dict[str, Document] = {}
+    for _, members in sorted(groups.items()):
+        files = {}
+        for edit in members:
+            path = edit.result.golden
+            current[path] = edit.applied_to(current.get(path) or edit.case.old)
+            files[path] = current[path].text.encode()
+        results = [edit.result for edit in members]
+        yield Changeset(commit_message(results, report, how.reason), files)
+
+
+def write(
+    report: Report,
+    changesets: list[Changeset],
+    target: Destination | None,
+    how: UpdateOptions,
+    conflicted: set[str],
+) -> Report:
+    commits = [Commit(changeset.message, tuple(changeset.files)) for changeset in changesets]
+    if how.dry_run or target is None or not changesets:
+        return replace(report, commits=tuple(commits), branch=how.branch)
+    if not how.commit:
+        committer.write_only(target.git, changesets)
+        settled = [
+            f":/{path}" for commit in commits for path in commit.goldens if path in conflicted
+        ]
+        command = shlex.join(["git", "add", "--", *settled]) if settled else "git diff --stat"
+        return replace(report, commits=tuple(commits), written=True, next_command=command)
+    branch, notices = target.branch or target.git.current_branch(), list(report.notices)
+    made = target.commit(changesets, how.signoff, notices)
+    return replace(
+        report,
+        commits=tuple(replace(c, sha=sha) for c, sha in zip(commits, made, strict=True)),
+        written=True,
+        branch=branch,
+        notices=tuple(notices),
+        next_command=f"git log --stat -{len(made)} {made[-1][:10]}",
+    )
