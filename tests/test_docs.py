@@ -8,7 +8,7 @@ import sys
 import pytest
 from typer.main import get_command
 
-from goldentool.checks.diagnosis import RULES
+from goldentool.checks.diagnosis import KINDS
 from goldentool.cli.main import app
 from goldentool.model.finding import CODES
 from goldentool.suite.config import load_config
@@ -63,4 +63,4 @@ def test_every_code_and_conclusion_is_explained():
     assert [
         c for c, kind in CODES.items() if f"| `{c}` |" not in sections[f"{kind.severity.title()}s"]
     ] == []
-    assert [rule.kind for rule in RULES if f"`{rule.kind}`" not in sections["The diagnosis"]] == []
+    assert [kind for kind in KINDS if f"`{kind}`" not in sections["The diagnosis"]] == []

@@ -57,7 +57,8 @@ VALIDATE = [
         {GOLDEN: series(loss=at([3], "nan"))},
         {GOLDEN: series(loss=at([3], 1e300))},
     ),
-    ("non-finite", "warning", {GOLDEN: series(time=at([1], "nan"))}, {}),
+    ("non-finite", "warning", {GOLDEN: series(time=at([9], "nan"))}, {}),
+    ("non-finite", "note", {GOLDEN: series(time=at([1], "nan"))}, {}),
     ("config-mismatch", "error", {CONFIG: config(last=49)}, {}),
     ("config-mismatch", "error", {GOLDEN: series(memory=None)}, {GOLDEN: series(time=None)}),
     ("config-mismatch", "warning", {CONFIG: config(last=51)}, {CONFIG: config(last="${ITERS}")}),
@@ -100,10 +101,12 @@ DIFF = [
     (
         "truncated",
         "error",
-        {"run/gpt/small/a.log": log(range(1, 30)) + log(range(30, 51)).replace("lm loss", "x")},
+        {"run/gpt/small/a.log": log(range(1, 30))},
         {"run/gpt/small/a.log": log(range(10, 51, 10))},
     ),
-    ("large-shift", "warning", run(loss=0.0), run(loss=0.5)),
+    ("large-shift", "warning", run(memory=0.05), run(memory=0.5)),
+    ("large-shift", "warning", run(loss=0.9), run(loss=0.96)),
+    ("implausible", "error", run(loss=at([50], factor=10)), run(loss=1.04)),
     (
         "large-shift",
         "warning",
@@ -147,7 +150,7 @@ DIFF = [
     ("regression", "error", run(memory=1.051), run(memory=1.049)),
     ("regression", "error", run(loss=1.06), run(time=4)),
     ("large-shift", "warning", run(time=1.06), run(time=1.04)),
-    ("large-shift", "warning", run(loss=at([5, 25, 45], factor=2)), run(loss=at([5], factor=2))),
+    ("large-shift", "warning", run(loss=at([5], factor=1.06)), run(loss=at([5], factor=1.04))),
     ("improvement", "note", run(memory=0.94), run(memory=0.96)),
     (
         "localized",
@@ -160,8 +163,8 @@ DIFF = [
     (
         "precision-only",
         "note",
+        run(loss=1 + 1e-8, full=True),
         {GOLDEN: series(full=True), **run(loss=1 + 1e-8, full=True)},
-        {GOLDEN: series(full=True), **run(loss=1.001, full=True)},
     ),
     ("precision-downgrade", "error", {GOLDEN: series(full=True), **run()}, run(full=True)),
     (
@@ -250,7 +253,10 @@ def test_repeats(repo, factors, expected):
     ("files", "kind", "refresh"),
     [
         (run(loss=1.001), "numeric-drift", True),
-        ({GOLDEN: series(full=True), **run(loss=1 + 1e-8, full=True)}, "precision-only", True),
+        ({GOLDEN: series(full=True), **run(loss=1 + 1e-8, full=True)}, "numeric-drift", True),
+        ({GOLDEN: series(loss=1 + 1e-8, full=True), **run()}, "precision-only", False),
+        (run(loss=0.9), "loss-fell", False),
+        (run(loss=at([50], factor=10)), "implausible", False),
         (run(memory=0.5), "improved", True),
         (run(memory=0.5, loss=2), "regressed", False),
         (run(steps=SHORT), "cut-short", False),
@@ -264,7 +270,7 @@ def test_repeats(repo, factors, expected):
         ({GOLDEN: series(steps=range(1, 61)), **run()}, "outdated-golden", True),
         ({CONFIG: config(["absent"]), **run()}, "nothing-to-gate", False),
         ({RUN: "{"}, "unusable-run", False),
-        (run(loss=at([5, 25, 45], factor=2)), "unexplained", False),
+        (run(memory=at([5, 25, 45], factor=2)), "moved", False),
     ],
 )
 def test_each_failure_gets_one_conclusion(folder, files, kind, refresh):

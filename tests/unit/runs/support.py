@@ -5,6 +5,9 @@ from goldentool.formats.options import ReadOptions
 from goldentool.model.golden import Golden, Series
 from goldentool.model.report import Source
 from goldentool.model.rule import CaseConfig
+from goldentool.profiles.profile import Profile
+from goldentool.profiles.registry import load_profile
+from goldentool.profiles.settings import Settings
 from goldentool.runs.entry import Entry, Output
 from goldentool.runs.loading import load, read_outcome
 
@@ -20,7 +23,8 @@ def golden_of(*names):
 
 def loaded(content, like=None, extraction=None, name="job.log", **config):
     output = Output((entry(content, name),))
-    return load(output, like, CaseConfig(**config), ReadOptions(), extraction)
+    profile = Profile(Settings(), extraction) if extraction else load_profile({})
+    return load(output, like, CaseConfig(**config), ReadOptions(), profile)
 
 
 def values(result):
@@ -31,4 +35,4 @@ def values(result):
 
 
 def outcome(*logs):
-    return read_outcome([entry(text) for text in logs])
+    return read_outcome([entry(text) for text in logs], load_profile({}).widest_extraction())
