@@ -68,6 +68,20 @@ def test_pasted_urls(suite, forge):
     assert [len(goldentool.diff(url).results) for url in (forge.run_url, job)] == [2, 1]
 
 
+def test_each_run_has_its_own_jobs(suite, forge):
+    forge.add_job("gpt/small", "h100", BAD)
+    later = forge.add_run()
+    later.add_job("gpt/small", "h100", GOOD, "success")
+    assert [goldentool.diff(run).ok for run in (forge.run, later.name)] == [False, True]
+
+
+@pytest.mark.parametrize("forge", [GitLab], indirect=True)
+def test_a_gitlab_that_has_dropped_the_bridges_endpoint(suite, forge):
+    forge.add_job("gpt/small", "h100", GOOD, "success")
+    forge.fail("GET .*/bridges", (404, {}, {}), times=9)
+    assert only(goldentool.diff(forge.run)).status == "pass"
+
+
 def test_the_token_stays_with_its_forge(suite, forge):
     forge.add_job("gpt/small", "h100", BAD)
     other = Server()
@@ -186,14 +200,16 @@ def test_two_attempts_on_one_gpu_do_not_stand_for_two_gpus(suite, forge):
     forge.artifacts.pop(0)
     forge.add_job("gpt/small", "h100", BAD)
     forge.add_job("gpt/small", "gb200", None)
+    assert "no artifact (failure)" in goldentool.diff(forge.run).absent_jobs[0].reason
+    # Had it run for as long as both attempts, either artifact could be its own.
+    forge.jobs["gpt/small", "gb200"]["completed_at"] = "2026-01-01T23:00:00Z"
     assert "1 of its 2 jobs" in goldentool.diff(forge.run).absent_jobs[0].reason
 
 
 @pytest.mark.parametrize("forge", [GitHub], indirect=True)
 def test_an_artifact_from_before_the_latest_attempt_is_not_taken(suite, forge):
     forge.add_job("gpt/small", "h100", BAD)
-    forge.artifacts[0]["created_at"] = "2026-01-01T10:00:00Z"
-    forge.jobs["gpt/small", "h100"]["started_at"] = "2026-01-01T11:00:00Z"
+    forge.add_job("gpt/small", "h100", None)
     with pytest.raises(GoldentoolError, match="no artifact"):
         goldentool.diff(forge.run)
 
