@@ -15,7 +15,8 @@ def comment(
         str | None, o.option("--id", "Which comment to keep; by default one per command.", "NAME")
     ] = None,
     request: Annotated[
-        int | None, o.option("--request --mr --pr", "The request, outside its own CI.", "NUMBER")
+        int | None,
+        o.option("--request --mr --pr", "By default this job's, branch's or commit's.", "NUMBER"),
     ] = None,
     dry_run: Annotated[bool, o.option("--dry-run", "Print the comment; post nothing.")] = False,
     forge: o.Forge = None,

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from goldentool.forges.address import ForgeOptions, first_variable, request_number, resolve
+from goldentool.forges.address import ForgeOptions
+from goldentool.forges.current import current_request, locate
 from goldentool.forges.forge import Comment, Forge
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.limits import GITHUB_TEXT_LIMIT
@@ -46,32 +47,38 @@ def keep_comment(
     from goldentool.forges.http import ForgeError
 
     top = find_top(Path.cwd())
-    address = resolve(options, Git(top) if top else None)
-    # A fork's pipeline runs in the fork, but its merge request lives in the parent.
-    home = first_variable("CI_MERGE_REQUEST_PROJECT_ID")
-    if address.forge == "gitlab" and home and not options.project:
-        address = replace(address, project=home)
-    if (number := number or request_number(address.forge)) is None:
-        raise GoldentoolError(
-            "CI's variables name no merge or pull request. Pass --request NUMBER."
-        )
+    git = Git(top) if top else None
+    address, job = locate(options, git)
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
     with connect(address) as forge:
         text = body(forge.text_limit)
+        number = number or job.request
+        if number is None and (request := current_request(forge, job, git)):
+            number = request.number
+        if number is None:
+            why = "No open request has this branch or commit"
+            if not summary:
+                raise GoldentoolError(f"{why}. Pass --request NUMBER.")
+            return _summarize(Path(summary), text, why)
         try:
             return _post(forge, number, marker, text, is_clear(report))
         except ForgeError as error:
-            summary = os.environ.get("GITHUB_STEP_SUMMARY")
             if error.status != 403 or not summary:
                 raise
-            why = "The token is read-only, as on a fork, so the report is in the job summary."
-            with Path(summary).open("a", encoding="utf-8") as file:
-                file.write(f"{text}\n{why}\n")
-            return Commented("summary", text, f"{why} {error}")
+            why = "The token is read-only, as on a fork"
+            return _summarize(Path(summary), text, why, str(error))
 
 
 def is_clear(report: Report) -> bool:
     remarkable = (result.concerns or result.status == "new" for result in report.results)
     return report.ok and not report.absent_jobs and not any(remarkable)
+
+
+def _summarize(summary: Path, text: str, why: str, detail: str = "") -> Commented:
+    explanation = f"{why}, so the report is in the job summary."
+    with summary.open("a", encoding="utf-8") as file:
+        file.write(f"{text}\n{explanation}\n")
+    return Commented("summary", text, f"{explanation} {detail}".strip())
 
 
 def _post(forge: Forge, number: int, marker: str, text: str, clear: bool) -> Commented:

@@ -1,10 +1,8 @@
 """Which forge, host and project are meant: from flags, CI's variables or the git remote."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -102,20 +100,6 @@ def resolve(options: ForgeOptions, git: Git | None, run: RunRef | None = None) -
     return Address(forge, api, found)
 
 
-def request_number(forge: Kind) -> int | None:
-    """The merge or pull request that this CI job runs for."""
-    if forge == "gitlab":
-        first = os.environ.get("CI_OPEN_MERGE_REQUESTS", "").split(",")[0].rpartition("!")[2]
-        number = os.environ.get("CI_MERGE_REQUEST_IID") or first
-    else:
-        try:
-            event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-            number = str((event.get("pull_request") or event["issue"])["number"])
-        except (KeyError, OSError, ValueError, AttributeError):
-            number = os.environ.get("GITHUB_REF", "").removeprefix("refs/pull/").partition("/")[0]
-    return int(number) if number.isdigit() else None
-
-
 def first_variable(*names: str) -> str | None:
     return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
 
@@ -142,6 +126,7 @@ def _ci_host(forge: Kind) -> str | None:
 def _kind(options: ForgeOptions, remote_site: str | None) -> Kind:
     if options.forge not in (None, *_PUBLIC):
         raise GoldentoolError(f"--forge is gitlab or github, not `{options.forge}`.")
+    # An API's version tells its forge: v4 is GitLab's, v3 GitHub's, and v1 Gitea's copy of that.
     host = (options.host or "").replace("/api/v4", "gitlab")
     clues = (
         options.forge,
@@ -172,15 +157,16 @@ def _split(url: str) -> tuple[str, str]:
     """The site, without any credentials, and the path."""
     try:
         parts = urlsplit(url)
-        port = (
-            f":{parts.port}"
-            if parts.port not in (None, {"https": 443}.get(parts.scheme, 80))
-            else ""
-        )
+        port = parts.port
     except ValueError as error:
         raise GoldentoolError("A forge's URL is malformed. Check its host and port.") from error
-    name = parts.hostname or ""
-    return f"{parts.scheme}://{f'[{name}]' if ':' in name else name}{port}", parts.path.rstrip("/")
+    host = parts.hostname or ""
+    if ":" in host:  # An IPv6 address.
+        host = f"[{host}]"
+    usual_port = 443 if parts.scheme == "https" else 80
+    if port not in (None, usual_port):
+        host += f":{port}"
+    return f"{parts.scheme}://{host}", parts.path.rstrip("/")
 
 
 def _remote(url: str) -> tuple[str | None, str | None]:

@@ -52,7 +52,10 @@ def _credentials(address: Address) -> tuple[dict[str, str], str]:
         advice = f"The token came from {variable}."
         if address.forge == "github":
             return {"Authorization": f"Bearer {token}"}, advice
-        return {"JOB-TOKEN" if variable == "CI_JOB_TOKEN" else "PRIVATE-TOKEN": token}, advice
+        if variable == "CI_JOB_TOKEN":
+            limits = "It cannot write, and GitLab may not let it list jobs: set GITLAB_TOKEN."
+            return {"JOB-TOKEN": token}, f"{advice} {limits}"
+        return {"PRIVATE-TOKEN": token}, advice
     return {}, f"No token was sent: set {next(iter(_TOKENS[address.forge]))}."
 
 

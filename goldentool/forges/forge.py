@@ -43,6 +43,12 @@ class Request:
     number: int
     url: str
     draft: bool = False
+    is_open: bool = True
+    head: str | None = None
+    """Its last commit."""
+    target: str = ""
+    upstream_base: str | None = None
+    """Where a fork's request left the target. The fork's own copy of that branch may lag."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,11 @@ class Forge(Protocol):
     def default_branch(self) -> str: ...
 
     def find_request(self, branch: str) -> Request | None: ...
+
+    def request(self, number: int) -> Request: ...
+
+    def requests_with(self, commit: str) -> list[Request]:
+        """This project's requests that hold the commit. Empty if it was never pushed."""
 
     def create_request(self, proposal: Proposal) -> Request: ...
 

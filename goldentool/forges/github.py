@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from goldentool.forges.forge import Comment, Job, Proposal, Request
 from goldentool.forges.github_jobs import link
@@ -48,10 +48,22 @@ class GitHub:
         head = f"{self._project.partition('/')[0]}:{branch}"
         for pull in self.http.pages(f"{self._repository}/pulls", _READ, state="open", head=head):
             # Gitea ignores the filter, and a fork may have a branch of the same name.
-            home = (pull["head"].get("repo") or {}).get("full_name", self._project)
-            if pull["head"]["ref"] == branch and home.lower() == self._project.lower():
-                return Request(pull["number"], pull.get("html_url", ""))
+            if pull["head"]["ref"] == branch and self._is_here(pull["head"]):
+                return _request(pull)
         return None
+
+    def request(self, number: int) -> Request:
+        return _request(self.http.call("GET", f"{self._repository}/pulls/{number}", _READ))
+
+    def requests_with(self, commit: str) -> list[Request]:
+        try:
+            pulls = list(self.http.pages(f"{self._repository}/commits/{commit}/pulls", _READ))
+        except ForgeError as error:
+            if error.status not in (404, 422):
+                raise
+            return []
+        # A number in another repository of the fork network would be a stranger's here.
+        return [_request(pull) for pull in pulls if self._is_here(pull["base"])]
 
     def create_request(self, proposal: Proposal) -> Request:
         body = {
@@ -61,8 +73,7 @@ class GitHub:
             "body": proposal.body,
             "draft": proposal.draft,
         }
-        pull = self.http.call("POST", f"{self._repository}/pulls", _CREATE, body)
-        request = Request(pull["number"], pull.get("html_url", ""))
+        request = _request(self.http.call("POST", f"{self._repository}/pulls", _CREATE, body))
         self._label(request, proposal)
         return request
 
@@ -95,7 +106,22 @@ class GitHub:
             "PATCH", f"{self._repository}/issues/comments/{comment}", _WRITE, {"body": body}
         )
 
+    def _is_here(self, end: Any) -> bool:
+        """Whether a pull request's head or base is in this repository."""
+        home: str = (end.get("repo") or {}).get("full_name", self._project)
+        return home.lower() == self._project.lower()
+
     def _label(self, request: Request, proposal: Proposal) -> None:
         if proposal.labels:
             path = f"{self._repository}/issues/{request.number}/labels"
             self.http.call("POST", path, _WRITE, {"labels": list(proposal.labels)})
+
+
+def _request(pull: Any) -> Request:
+    return Request(
+        pull["number"],
+        pull.get("html_url", ""),
+        is_open=pull["state"] == "open",
+        head=pull["head"]["sha"],
+        target=pull["base"]["ref"],
+    )

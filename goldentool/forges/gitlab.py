@@ -13,7 +13,7 @@ from goldentool.model.report import Source
 from goldentool.profiles.naming import gpu_in
 
 _READ = "the `read_api` scope and the Reporter role"
-_WRITE = "the `api` scope and the Developer role (CI_JOB_TOKEN cannot write)"
+_WRITE = "the `api` scope and the Developer role"
 _BRIDGE = re.compile(r".*run_(?P<env>dev|lts)_(?P<platform>[\w-]+)")
 _ENDED = ("success", "failed", "canceled")
 
@@ -39,9 +39,21 @@ class GitLab:
         path = f"{self._project}/merge_requests"
         for found in self.http.pages(path, _READ, source_branch=branch, state="opened"):
             # A fork may have a branch of the same name.
-            if found.get("source_project_id") == found.get("target_project_id"):
+            if not _is_from_fork(found):
                 return _request(found)
         return None
+
+    def request(self, number: int) -> Request:
+        return _request(self.http.call("GET", f"{self._project}/merge_requests/{number}", _READ))
+
+    def requests_with(self, commit: str) -> list[Request]:
+        path = f"{self._project}/repository/commits/{commit}/merge_requests"
+        try:
+            return [_request(found) for found in self.http.pages(path, _READ)]
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+            return []
 
     def create_request(self, proposal: Proposal) -> Request:
         body = {
@@ -151,8 +163,22 @@ def _project_path(project: str) -> str:
 
 
 def _request(data: Any) -> Request:
-    return Request(data["iid"], data.get("web_url", ""), data.get("title", "").startswith("Draft:"))
+    base = (data.get("diff_refs") or {}).get("base_sha")
+    return Request(
+        data["iid"],
+        data.get("web_url", ""),
+        draft=data.get("title", "").startswith("Draft:"),
+        is_open=data["state"] == "opened",
+        head=data.get("sha"),
+        target=data["target_branch"],
+        upstream_base=base if _is_from_fork(data) else None,
+    )
+
+
+def _is_from_fork(request: Any) -> bool:
+    return bool(request.get("source_project_id") != request.get("target_project_id"))
 
 
 def _texts(proposal: Proposal, draft: bool) -> dict[str, str]:
-    return {"title": "Draft: " * draft + proposal.title, "description": proposal.body}
+    title = f"Draft: {proposal.title}" if draft else proposal.title
+    return {"title": title, "description": proposal.body}

@@ -103,9 +103,9 @@ class Http:
 
         def fetch() -> None:
             have = partial.stat().st_size if partial.exists() else 0
-            headers = {"Accept-Encoding": "identity"} | (
-                {"Range": f"bytes={have}-"} if have else {}
-            )
+            headers = {"Accept-Encoding": "identity"}
+            if have:
+                headers["Range"] = f"bytes={have}-"
             with self._open("GET", url, needs, headers=headers) as response:
                 resumed = response.headers.get("content-range", "").startswith(f"bytes {have}-")
                 if response.status_code != 200 and not resumed:
