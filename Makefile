@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 TOOLS := $(CURDIR)/.tools
+RUNNER_TESTS := tests/acceptance/forges/test_runners.py
+NPM := PATH="$(TOOLS)/conda/bin:$(PATH)" npm --loglevel error --no-update-notifier
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-forge lint bench examples
+.PHONY: demo test test-forge forge-tools lint bench examples
 
 demo: .venv/installed
 	@sh scripts/demo.sh
@@ -11,8 +13,12 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -m "not forge"
 
-test-forge: .venv/installed-dev $(TOOLS)/bin/gitea
-	PATH="$(PATH):$(TOOLS)/bin" $(BIN)/pytest -m forge
+# The runners get a network of their own, which has only loopback.
+test-forge: .venv/installed-dev forge-tools
+	$(BIN)/pytest -m forge --ignore $(RUNNER_TESTS)
+	unshare --map-root-user --net $(BIN)/pytest -n auto $(RUNNER_TESTS)
+
+forge-tools: $(foreach tool,conda npm openapi wheels,$(TOOLS)/$(tool)/installed)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -37,6 +43,28 @@ examples: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
 
-$(TOOLS)/bin/gitea:
+$(TOOLS)/conda/installed: Makefile
 	@command -v micromamba >/dev/null || { echo "Install micromamba first."; exit 2; }
-	micromamba create --quiet --yes --prefix "$(TOOLS)" --channel conda-forge gitea actionlint
+	rm -rf "$(@D)"
+	micromamba create --quiet --yes --prefix "$(@D)" --override-channels --channel conda-forge \
+		act actionlint curl gitea jq "nodejs>=22" rsync
+	@touch $@
+
+$(TOOLS)/npm/installed: Makefile | $(TOOLS)/conda/installed
+	$(NPM) install --prefix "$(@D)" --ignore-scripts --no-audit --no-fund gitlab-ci-local@4.75.1
+	@touch $@
+
+# The whole package unpacks to 400 MB, and one file of it is needed.
+$(TOOLS)/openapi/installed: Makefile | $(TOOLS)/conda/installed
+	mkdir -p "$(@D)"
+	cd "$(@D)" && archive=$$($(NPM) pack @octokit/openapi@24.0.0) \
+		&& tar -xzf "$$archive" --strip-components 2 package/generated/api.github.com.json \
+		&& rm "$$archive"
+	@touch $@
+
+# What the templates' `pip install` needs without a network. goldentool itself comes from source.
+$(TOOLS)/wheels/installed: pyproject.toml | .venv/pyvenv.cfg
+	rm -rf "$(@D)"
+	$(BIN)/python -m pip wheel --quiet --wheel-dir "$(@D)" ".[all]" hatchling
+	rm "$(@D)"/goldentool-*.whl
+	@touch $@

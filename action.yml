@@ -3,7 +3,9 @@ description: Review a pull request's golden values, or refresh them from a workf
 
 inputs:
   mode:
-    description: "`review` comments on the pull request. `refresh` opens one from `run`."
+    description: >-
+      `review` comments on the pull request of this event, branch or commit, or else writes the
+      job summary. `refresh` opens a pull request from `run`.
     default: review
   run:
     description: For `refresh`, the id of the workflow run whose artifacts to take.
@@ -12,7 +14,7 @@ inputs:
     description: More arguments for `goldentool review` or `goldentool update`, one on each line.
     default: ""
   token:
-    description: A token for GitHub's API.
+    description: A token for GitHub's API. A push uses the token of actions/checkout.
     default: ${{ github.token }}
 
 runs:
@@ -22,7 +24,7 @@ runs:
       shell: bash
       run: |
         python3 -m venv "$RUNNER_TEMP/goldentool"
-        "$RUNNER_TEMP/goldentool/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[forge]"
+        "$RUNNER_TEMP/goldentool/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[forge,tensorboard]"
         echo "$RUNNER_TEMP/goldentool/bin" >> "$GITHUB_PATH"
 
     - name: Review the goldens
@@ -35,7 +37,7 @@ runs:
         mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
         report="$RUNNER_TEMP/golden-review.json"
         verdict=0
-        goldentool review "origin/$GITHUB_BASE_REF" HEAD "${arguments[@]}" --output "$report" || verdict=$?
+        goldentool review "${arguments[@]}" --output "$report" || verdict=$?
         if [ "$verdict" -le 1 ]; then
           goldentool comment "$report"
         fi
@@ -54,7 +56,7 @@ runs:
         GIT_COMMITTER_EMAIL: goldentool@users.noreply.github.com
       run: |
         mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
-        goldentool update "github:$RUN_ID" --open "${arguments[@]}"
+        goldentool update "github:$RUN_ID" --open --signoff "${arguments[@]}"
 
     - name: Reject an unknown mode
       if: inputs.mode != 'review' && inputs.mode != 'refresh'

@@ -2,6 +2,10 @@
 name: Golden values
 
 on:
+  # For the review, keep the events that your own tests run on.
+  push:
+    branches: ["pull-request/[0-9]+"]
+  merge_group:
   pull_request:
     paths: ["**/golden_values*.json", "**/baseline_values.json"]
   schedule:
@@ -10,7 +14,7 @@ on:
 
 jobs:
   review:
-    if: github.event_name == 'pull_request'
+    if: github.event_name != 'schedule' && github.event_name != 'workflow_dispatch'
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -23,7 +27,7 @@ jobs:
       - uses: YOUR-ORG/goldentool@main
 
   refresh:
-    if: github.event_name != 'pull_request'
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     permissions:
       actions: read
@@ -37,10 +41,16 @@ jobs:
       - name: Find the latest nightly run
         id: nightly
         env:
-          GH_TOKEN: ${{ github.token }}
+          WORKFLOW: nightly.yml
+          TOKEN: ${{ github.token }}
         run: |
-          id=$(gh run list --workflow nightly.yml --branch "$GITHUB_REF_NAME" --status completed \
-            --limit 1 --json databaseId --jq '.[0].databaseId')
+          runs=$(curl --silent --show-error --fail --location --get --oauth2-bearer "$TOKEN" \
+            --data event=schedule --data status=completed --data-urlencode "branch=$GITHUB_REF_NAME" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/$WORKFLOW/runs")
+          if ! id=$(jq --exit-status '.workflow_runs[0].id' <<< "$runs"); then
+            echo "::error::No scheduled run of $WORKFLOW has completed on this branch."
+            exit 2
+          fi
           echo "id=$id" >> "$GITHUB_OUTPUT"
       - uses: YOUR-ORG/goldentool@main
         with:

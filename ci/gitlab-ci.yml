@@ -4,10 +4,24 @@
 
 .goldentool:
   image: python:3.12
+  # Every pipeline has this stage, whatever its `stages` say.
+  stage: .post
   variables:
     GIT_DEPTH: "0"
   before_script:
-    - pip install --quiet "goldentool[forge] @ $GOLDENTOOL_SOURCE"
+    - pip install --quiet "goldentool[forge,tensorboard] @ $GOLDENTOOL_SOURCE"
+
+# The runner sends the job's token, which may not push, in one of two ways. A user name in the URL
+# escapes its `insteadOf`, and an empty helper drops its credential helper. All of this is in the
+# environment, so that the next job on the runner inherits none of it.
+.goldentool-push:
+  script: &push-with-gitlab-token
+    - url="${CI_SERVER_URL%%://*}://oauth2@${CI_SERVER_URL#*://}/$CI_PROJECT_PATH.git"
+    - helper='!f() { echo username=oauth2; echo "password=$GITLAB_TOKEN"; }; f'
+    - export GIT_CONFIG_COUNT=3
+    - export GIT_CONFIG_KEY_0=remote.origin.pushurl GIT_CONFIG_VALUE_0="$url"
+    - export GIT_CONFIG_KEY_1="credential.$CI_SERVER_URL.helper" GIT_CONFIG_VALUE_1=""
+    - export GIT_CONFIG_KEY_2="credential.$CI_SERVER_URL.helper" GIT_CONFIG_VALUE_2="$helper"
 
 goldens:review:
   extends: .goldentool
@@ -17,7 +31,7 @@ goldens:review:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
     - verdict=0
-    - goldentool review "$CI_MERGE_REQUEST_DIFF_BASE_SHA" HEAD --output golden-review.json || verdict=$?
+    - goldentool review --output golden-review.json || verdict=$?
     # A fork has no token, so there the log gets the report.
     - if [ "$verdict" -le 1 ]; then goldentool comment golden-review.json || goldentool comment golden-review.json --dry-run; fi
     - exit "$verdict"
@@ -28,15 +42,19 @@ goldens:review:
 # In a schedule that sets GOLDENTOOL_REFRESH, this runs after that pipeline's own tests.
 goldens:refresh:
   extends: .goldentool
-  stage: .post
   resource_group: goldens-refresh
+  # Or the runner would unpack every earlier job's artifacts over the checkout.
+  dependencies: []
+  variables:
+    # A reused clone would still have the branch of an earlier refresh.
+    GIT_STRATEGY: clone
+    GIT_AUTHOR_NAME: goldentool
+    GIT_AUTHOR_EMAIL: goldentool@$CI_SERVER_HOST
+    GIT_COMMITTER_NAME: goldentool
+    GIT_COMMITTER_EMAIL: goldentool@$CI_SERVER_HOST
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" && $GOLDENTOOL_REFRESH
       when: always
   script:
-    - git config user.name goldentool
-    - git config user.email "goldentool@$CI_SERVER_HOST"
-    # The job's own token cannot push. The helper reads the variable, so no file holds the token.
-    - git config remote.origin.pushurl "$CI_SERVER_URL/$CI_PROJECT_PATH.git"
-    - git config "credential.$CI_SERVER_URL.helper" '!f() { echo username=oauth2; echo "password=$GITLAB_TOKEN"; }; f'
-    - goldentool update "gitlab:$CI_PIPELINE_ID" --only stale --skip-refused --open --draft
+    - *push-with-gitlab-token
+    - goldentool update "gitlab:$CI_PIPELINE_ID" --only stale --skip-refused --open --draft --signoff

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from tests.support.builders import RUN, series
+from tests.support.forges.tools import installed
 from tests.support.repo import PROJECT
 
 pytestmark = pytest.mark.forge
@@ -33,10 +34,6 @@ ENABLED = false
 """
 
 
-def program(name):
-    return shutil.which(name) or pytest.skip(f"needs {name}; `make test-forge` installs it")
-
-
 @pytest.fixture
 def gitea():
     with socket.socket() as probe:
@@ -44,7 +41,7 @@ def gitea():
         port = probe.getsockname()[1]
     # Gitea refuses to run as root, and another user may not reach the checkout or pytest's folder.
     with tempfile.TemporaryDirectory() as name:
-        home, binary = Path(name), shutil.copy(program("gitea"), name)
+        home, binary = Path(name), shutil.copy(installed("conda/bin/gitea"), name)
         (home / "custom/conf").mkdir(parents=True)
         (home / "custom/conf/app.ini").write_text(SETTINGS.format(port=port))
         env = {"HOME": name, "GITEA_WORK_DIR": name, "PATH": os.defpath, "USER": "nobody"}
@@ -110,6 +107,12 @@ def test_push_open_comment_and_edit(drifted, gitea):
     (pull,) = api.get("/repos/dev/goldens/pulls").json()
     assert pull["head"]["ref"] == "goldentool/refresh" and "+0.20%" in pull["body"]
 
+    drifted.git("checkout", "-q", "goldentool/refresh")
+    goldentool("review", "--output", "run.json")
+    goldentool("comment", "run.json", "--id", "diff")
+    (comment,) = api.get("/repos/dev/goldens/issues/1/comments").json()
+    assert "1 golden changed" in comment["body"]
+
 
 def test_the_workflow_and_the_action_pass_actionlint(repo):
     action = (PROJECT / "action.yml").read_text()
@@ -126,5 +129,5 @@ def test_the_workflow_and_the_action_pass_actionlint(repo):
             ".github/workflows/steps.yml": yaml.safe_dump(wrapped),
         }
     )
-    ran = repo.run(program=[program("actionlint")])
+    ran = repo.run(program=[installed("conda/bin/actionlint")])
     assert ran.code == 0, ran.out
