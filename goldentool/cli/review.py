@@ -62,7 +62,7 @@ def review(
 
 def _request_base(options: "ForgeOptions", root: Path | None, config: Path | None) -> str:
     from goldentool.forges.current import request_base
-    from goldentool.suite.suite import open_suite
+    from goldentool.suite.opening import open_suite
 
     with open_suite(root, config) as suite:
         git = suite.git
