@@ -1,29 +1,35 @@
-"""Megatron-Bridge's goldens: metrics by step and memory in GB, flat or wrapped."""
+"""Bridge goldens: metrics by step and memory in GB, flat or wrapped in snapshots."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from goldentool.formats import schema, spans
+from goldentool.formats import jsontext, schema, spans
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding
 from goldentool.model.golden import FormatName, Golden, Series
+from goldentool.model.identity import Identity
 
 NAME: FormatName = "bridge"
+TRAITS = Traits(stepped=True)
 MEMORY = ("alloc", "max_alloc", "max_reserved")
 _SNAPSHOTS = ("baseline", "current")
 _JOB_ID = "job_id"
 
 
-def detect(data: dict[str, Any]) -> bool:
-    return any(
-        key in MEMORY + _SNAPSHOTS or (key.isdigit() and isinstance(value, dict))
-        for key, value in data.items()
-    )
+def detect(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    snapshots = [data[key] for key in _SNAPSHOTS if key in data]
+    if snapshots and len(snapshots) == len(data) and not any(snapshots):
+        return True
+    return any(map(_is_snapshot, snapshots or [data]))
 
 
-def read(data: Any) -> Golden:
+def read(data: Any, options: ReadOptions) -> Golden:
     if not is_plain(data):
         schema.enforce(NAME, data)
     points: dict[str, dict[int, float]] = defaultdict(dict)
@@ -47,26 +53,46 @@ def is_plain(data: dict[str, Any]) -> bool:
 
 
 def write(golden: Golden, like: Document | None) -> str:
+    return (spans.Layout.of(like.text) if like else spans.Layout(None)).dump(_data(golden))
+
+
+def updated(old: Document | None, update: Update) -> str:
+    run = update.run
+    if old is None:
+        return run.text or write(run.values, None)
+    fresh = _snapshot(run.data) if run.is_file_of(NAME) else _data(run.values)
+    if update.metrics is not None:
+        return _with_metrics(old, fresh, update.metrics)
+    # A job id and a null for memory are no metrics, so a log or events cannot supply them.
+    kept = {
+        key: value
+        for key, value in _snapshot(old.data).items()
+        if key not in fresh and (key == _JOB_ID or (value is None and not run.is_file_of(NAME)))
+    }
+    place = _snapshot_place(old.data)
+    if run.is_file_of(NAME) and not (place or kept or _snapshot_place(run.data)):
+        return run.text
+    return spans.put(old.text, place, fresh | kept)
+
+
+def same_content(old: Document, new: Document) -> bool:
+    return jsontext.same_data(old.data, new.data)
+
+
+def _data(golden: Golden) -> dict[str, Any]:
     steps: dict[int, dict[str, float | str]] = defaultdict(dict)
     memory = {}
     for name, series in golden.metrics.items():
-        if series.scalar:
+        if not series.scalar:
+            for step, value in zip(series.steps.tolist(), series.values.tolist(), strict=True):
+                steps[step][name] = schema.spelt(value)
+        elif name in MEMORY:
             memory[name] = schema.spelt(float(series.values[0]))
-            continue
-        for step, value in zip(series.steps.tolist(), series.values.tolist(), strict=True):
-            steps[step][name] = schema.spelt(value)
-    data = {**{str(step): steps[step] for step in sorted(steps)}, **memory}
-    return (spans.Layout.of(like.text) if like else spans.Layout(None)).dump(data)
+    return {**{str(step): steps[step] for step in sorted(steps)}, **memory}
 
 
-def replace_snapshot(old: Document, run: Document) -> str:
-    """A wrapped golden keeps the snapshot that CI does not read."""
+def _with_metrics(old: Document, fresh: dict[str, Any], metrics: Collection[str]) -> str:
     place = _snapshot_place(old.data)
-    return spans.put(old.text, place, _snapshot(run.data)) if place else run.text
-
-
-def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | None) -> str:
-    place, fresh = _snapshot_place(old.data), _snapshot(run.data)
     edits: dict[spans.Place, Any] = {}
     for name in metrics:
         if name in MEMORY:
@@ -80,7 +106,9 @@ def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | Non
     return spans.put_all(old.text, edits)
 
 
-def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
     place = _snapshot_place(document.data)
     if finding.metric in MEMORY:
         place += (finding.metric,)
@@ -94,9 +122,28 @@ def has_two_snapshots(data: dict[str, Any]) -> bool:
     return bool(baseline and current and baseline != current)
 
 
+def _is_snapshot(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    records = [value for key, value in node.items() if key.isdigit() and isinstance(value, dict)]
+    others = {key for key in node if not key.isdigit()}
+    if others & {*MEMORY}:
+        return bool(records) or others <= {*MEMORY, _JOB_ID}
+    # Numbered keys alone could also be another team's ranks or cases, which hold more than numbers.
+    has_plain_record = any(all(map(_is_number, record.values())) for record in records)
+    return has_plain_record and others <= {_JOB_ID}
+
+
+def _is_number(value: Any) -> bool:
+    is_placeholder = isinstance(value, str) and schema.PLACEHOLDER_TEXT.fullmatch(value)
+    return value is None or type(value) in schema.NUMBER_TYPES or bool(is_placeholder)
+
+
 def _snapshot_place(data: dict[str, Any]) -> spans.Place:
+    """The snapshot that CI reads: the first that has content. A flat file has no place."""
     present = [key for key in _SNAPSHOTS if key in data]
-    return tuple([key for key in present if data[key]][:1] or present[:1])
+    filled = [key for key in present if data[key]]
+    return tuple((filled or present)[:1])
 
 
 def _snapshot(data: dict[str, Any]) -> dict[str, Any]:

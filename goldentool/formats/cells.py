@@ -2,15 +2,19 @@
 
 import csv
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
 
 from goldentool.model.errors import FormatError
 from goldentool.model.words import quote
 
 STEP_COLUMNS = ("step", "steps", "global_step", "iteration", "iter")
 LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
-_SPACES = " "
-_DELIMITERS = ("\t", ";", ",", "|", _SPACES)
+SPACES = " "
+_DELIMITERS = ("\t", ";", ",", "|", SPACES)
 _STEP = re.compile(r"[0-9]{1,15}([.,]0{1,2})?")
 _NUMBER = re.compile(
     r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE
@@ -24,7 +28,10 @@ _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 @dataclass(frozen=True)
 class Row:
     line: int
+    last_line: int
+    """A quoted cell can span lines."""
     cells: list[str]
+    is_comment: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Grid:
     names: list[str]
     step_column: int
     rows: list[Row]
-    has_header: bool
+    header: Row | None
 
     def step(self, row: Row) -> int:
         cell = row.cells[self.step_column]
@@ -45,7 +52,7 @@ class Grid:
             )
         return int(re.split("[.,]", cell)[0])
 
-    @property
+    @cached_property
     def decimal_comma(self) -> bool:
         """Whether a comma in a number is the decimal mark. Raises if the file cannot tell."""
         numbers = [(row.line, c) for row in self.rows for c in row.cells if _NUMBER.fullmatch(c)]
@@ -79,25 +86,25 @@ def reject_thousands(row: Row) -> None:
             )
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    if delimiter == _SPACES:
-        return line.split()
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
-    return [cell.strip() for cell in cells]
+def step_name(names: Iterable[str]) -> str | None:
+    """The name among these that stands for the step."""
+    by_spelling = {name.lower().replace(" ", "_"): name for name in names}
+    return next((by_spelling[name] for name in STEP_COLUMNS if name in by_spelling), None)
 
 
 def read_grid(text: str) -> Grid:
-    lines = [(n, line.strip("\r\n")) for n, line in enumerate(LINE_END.split(text), 1)]
-    lines = [(n, line) for n, line in lines if line.strip(' \t;,|"')]
-    start, delimiter, header = _find_start([line for _, line in lines])
-    body = [(n, line) for n, line in lines[start:] if not line.lstrip().startswith("#")]
-    rows = [Row(n, split(line, delimiter)) for n, line in body]
-    names = header or ["step", "loss"]
-    rows = [row for row in rows if row.cells != header]  # A restart prints the header again.
+    lines = LINE_END.split(text)
+    start, delimiter, header = _find_start(lines)
+    names = header.cells if header else ["step", "loss"]
+    # A restart prints the header again.
+    rows = [r for r in _rows(lines, start, delimiter) if not r.is_comment and r.cells != names]
     for row in rows:
+        if row.last_line > len(lines):
+            raise FormatError(
+                f"A quote that opens on line {row.line} is never closed. The file may be cut off; "
+                "mend the line.",
+                row.line,
+            )
         if len(row.cells) < len(names) and not any(names[len(row.cells) :]):
             row.cells.extend([""] * (len(names) - len(row.cells)))
         if len(row.cells) < len(names) or any(row.cells[len(names) :]):
@@ -106,32 +113,71 @@ def read_grid(text: str) -> Grid:
                 "columns. The file may be cut off or lack a header; mend the line.",
                 row.line,
             )
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise FormatError(f"Two columns are named {quote(twice[0])}. Rename one.", lines[0][0])
-    return Grid(delimiter, names, _step_column(names) or 0, rows, header is not None)
+    if header and (twice := [name for name, n in Counter(names).items() if name and n > 1]):
+        raise FormatError(f"Two columns are named {quote(twice[0])}. Rename one.", header.line)
+    return Grid(delimiter, names, names.index(step_name(names) or "step"), rows, header)
 
 
-def _step_column(names: list[str]) -> int | None:
-    lowered = [name.lower().replace(" ", "_") for name in names]
-    return next((lowered.index(name) for name in STEP_COLUMNS if name in lowered), None)
+def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
+    """The rows from `lines[start]` on, without the blank ones."""
+    # One more line, which only a quote that is never closed takes into its row.
+    source = chain(islice(lines, start, None), ["\n"])
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    index = start
+    while index < len(lines):
+        is_comment = lines[index].lstrip().startswith("#")
+        first = index
+        if is_comment or delimiter == SPACES:
+            line = next(source).lstrip("# ")
+            cells = line.split() if delimiter == SPACES else _cells_of_line(line, delimiter)
+            index += 1
+        else:
+            read_so_far = reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error:
+                cells = [lines[first]]
+            index += reader.line_num - read_so_far
+        if lines[first].strip(' \t;,|"\r\n') or index > first + 1:
+            yield Row(first + 1, index, [cell.strip() for cell in cells], is_comment)
 
 
-def _find_start(lines: list[str]) -> tuple[int, str, list[str] | None]:
-    """The first data line, the delimiter and the header. Anything above those is a title."""
-    for index, line in enumerate(lines[:50]):
+def _cells_of_line(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+
+
+def _find_start(lines: list[str]) -> tuple[int, str, Row | None]:
+    """The index of the first data line, the delimiter and the header. Above those is a title."""
+    filled = (index for index, line in enumerate(lines) if line.strip(' \t;,|"\r\n'))
+    for index in islice(filled, 50):
         for delimiter in _DELIMITERS:
-            cells = split(line.lstrip("# "), delimiter)
-            column = _step_column(cells)
-            if column is not None and sum(map(bool, cells)) > 1:
-                below = split(lines[index + 1], delimiter) if index + 1 < len(lines) else None
-                if below is None or (len(below) > column and below[column][:1].isdigit()):
-                    return index + 1, delimiter, cells
-        for delimiter in ("\t", ";", _SPACES, ","):
-            cells = split(line, delimiter)
-            if len(cells) > 1 and all(parse_number(cell) is not None for cell in cells):
+            rows = _rows(lines, index, delimiter)
+            first = next(rows)
+            if _is_header(first, rows):
+                return first.last_line, delimiter, first
+        for delimiter in ("\t", ";", SPACES, ","):
+            first = next(_rows(lines, index, delimiter))
+            all_numbers = all(parse_number(cell) is not None for cell in first.cells)
+            if len(first.cells) > 1 and all_numbers and not first.is_comment:
                 return index, delimiter, None
     raise FormatError(
         "This is neither JSON nor a step table. A table needs a header with a `step` column, "
         "or lines of `step value`.",
         line=1,
     )
+
+
+def _is_header(row: Row, following: Iterator[Row]) -> bool:
+    name = step_name(row.cells)
+    if name is None or sum(map(bool, row.cells)) < 2:
+        return False
+    # Of several comments that mention a step, only the one right above the data is the header.
+    below = next((r for r in following if row.is_comment or not r.is_comment), None)
+    if below is None:
+        return True
+    column = row.cells.index(name)
+    has_step = len(below.cells) > column and below.cells[column][:1].isdigit()
+    return has_step and not below.is_comment

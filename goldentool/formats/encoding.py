@@ -1,6 +1,7 @@
 """Bytes to text, and a name for the things that arrive in place of a golden."""
 
 import codecs
+import json
 import re
 
 from goldentool.model.errors import FormatError
@@ -30,7 +31,7 @@ def detect_encoding(head: bytes) -> str:
 
 def decode(raw: bytes) -> tuple[str, str]:
     """The text and the encoding that it had."""
-    encoding = detect_encoding(raw[:4])
+    encoding = json.detect_encoding(raw)
     try:
         return raw.decode(encoding), encoding
     except UnicodeDecodeError as error:

@@ -1,57 +1,56 @@
-"""Megatron-LM's inference outputs: tokens, text and logprobs by request."""
+"""Inference outputs: tokens, text and logprobs by request. Numbers beside them are metrics."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from goldentool.formats import schema, spans
+from goldentool.formats import jsontext, schema, spans
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
+from goldentool.formats.rewrite import rewritten
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding
 from goldentool.model.golden import FormatName, Golden, Series
+from goldentool.model.identity import Identity
+from goldentool.model.words import count, quote
+
+Request = Mapping[str, Any]
 
 NAME: FormatName = "inference"
 OUTPUTS = ("generated_tokens", "generated_text", "logprobs")
-_SAMPLED = ("throughput", "mem-max-allocated-bytes")
-_COUNTERS = (
-    "lifetime_prefill_token_count",
-    "async_sched_step_count",
-    "async_sched_compaction_step_count",
-)
+TRAITS = Traits(may_be_in_string=True, null_is_nan=False)
+_ROWS = "routing_indices"
+_SAMPLE = "routing_indices_token_indices"
 _LIST_TYPES: dict[str, set[type]] = {
     "generated_tokens": {int},
     "logprobs": {int, float},
-    "routing_indices": {list},
-    "routing_indices_token_indices": {int},
+    _ROWS: {list},
+    _SAMPLE: {int},
 }
 
 
-def detect(data: dict[str, Any]) -> bool:
-    sampled = any(isinstance(data.get(key), list) for key in _SAMPLED)
-    return sampled or _is_request(data) or any(map(_is_request, data.values()))
+def detect(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    numbered = any(key.isdigit() and _is_request(node) for key, node in data.items())
+    return numbered or _has_tokens(data) or any(map(_has_tokens, data.values()))
 
 
-def read(data: Any) -> Golden:
+def read(data: Any, options: ReadOptions) -> Golden:
     if not is_plain(data):
         schema.enforce(NAME, data)
     if _is_request(data):
         return Golden(NAME, requests={str(data.get("id", 0)): data})
-    metrics = {key: _series(data[key]) for key in _SAMPLED + _COUNTERS if key in data}
-    return Golden(NAME, metrics, {key: data[key] for key in data if key not in metrics})
+    requests = {key: node for key, node in data.items() if isinstance(node, dict)}
+    metrics = {key: _series(node) for key, node in data.items() if key not in requests}
+    return Golden(NAME, metrics, requests)
 
 
 def is_plain(data: dict[str, Any]) -> bool:
     """The fast path: it accepts only what the schema accepts."""
     if _is_request(data):
         return _is_plain_request(data)
-    for key, value in data.items():
-        if key not in _SAMPLED + _COUNTERS:
-            if not _is_plain_request(value):
-                return False
-        elif not (key in _SAMPLED and _is_list_of(value, {int, float})) and (
-            type(value) not in schema.NUMBER_TYPES
-        ):
-            return False
-    return True
+    return all(_is_plain_request(node) or _is_metric(key, node) for key, node in data.items())
 
 
 def write(golden: Golden, like: Document | None) -> str:
@@ -61,22 +60,40 @@ def write(golden: Golden, like: Document | None) -> str:
     return (spans.Layout.of(like.text) if like else spans.Layout("    ")).dump(data)
 
 
-def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | None) -> str:
-    text = old.text
-    for name in metrics:
-        if name in _SAMPLED + _COUNTERS:
-            text = _take(text, (name,), run.data)
-            continue
-        if old.values.requests.keys() != run.values.requests.keys():
-            raise FormatError("The run has other requests than the golden. Update the whole file.")
-        sampled_rows = ("routing_indices_token_indices",) if name == "routing_indices" else ()
-        for request, outputs in run.values.requests.items():
-            for key in (name, *sampled_rows):
-                text = _take(text, (key,) if _is_request(old.data) else (request, key), outputs)
-    return text
+def updated(old: Document | None, update: Update) -> str:
+    run = update.run
+    before = old.values.requests if old else {}
+    # An older golden that has every row keeps that form.
+    sampled = old is None or any(_SAMPLE in request for request in before.values())
+    requests = {
+        key: _with_sample(key, request, before.get(key, {})) if sampled else request
+        for key, request in run.values.requests.items()
+    }
+    is_bare = _is_request((old or run).data)
+    if old is not None and update.metrics is not None:
+        data = _with_metrics(old, run, requests, update.metrics)
+    elif is_bare and len(requests) != 1:
+        raise FormatError(
+            f"The golden is one bare request, but the run has {count(len(requests), 'request')}. "
+            "If the form is meant to change, delete the golden first."
+        )
+    elif is_bare:
+        [data] = requests.values()
+    else:
+        data = requests if _is_request(run.data) else run.data | requests
+    if old is not None and update.metrics is not None:
+        return rewritten(old.text, old.data, data)
+    base = old or run
+    return run.text if jsontext.same_data(data, run.data) else rewritten(base.text, base.data, data)
 
 
-def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
+def same_content(old: Document, new: Document) -> bool:
+    return jsontext.same_data(old.data, new.data)
+
+
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
     place: spans.Place = ()
     if finding.metric and finding.metric in document.data:
         place = (finding.metric,)
@@ -88,9 +105,58 @@ def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
     return spans.line_of(document.text, place), place
 
 
-def _take(text: str, place: spans.Place, source: Any) -> str:
-    key = place[-1]
-    return spans.put(text, place, source[key]) if key in source else spans.remove(text, place)
+def _with_sample(key: str, request: Request, before: Request) -> Request:
+    """A run has a row for every token, but CI needs a golden that lists the tokens of its rows."""
+    rows = request.get(_ROWS)
+    if rows is None or _SAMPLE in request:
+        return request
+    tokens = before.get(_SAMPLE, list(range(len(rows))))
+    if lacking := [token for token in tokens if not 0 <= token < len(rows)]:
+        raise FormatError(
+            f"The golden samples token {lacking[0]} of request {quote(key)}, but the run has "
+            f"{count(len(rows), 'row')} of `{_ROWS}`. Rerun, or mend `{_SAMPLE}` in the golden."
+        )
+    return {**request, _ROWS: [rows[int(token)] for token in tokens], _SAMPLE: tokens}
+
+
+def _with_metrics(
+    old: Document, run: Document, requests: Mapping[str, Request], metrics: Collection[str]
+) -> dict[str, Any]:
+    data = {key: dict(node) if isinstance(node, dict) else node for key, node in old.data.items()}
+    is_bare = _is_request(old.data)
+    for name in metrics:
+        if name in old.values.metrics or name in run.values.metrics:
+            if is_bare:
+                raise FormatError(f"A bare request has no place for {quote(name)}. Leave it out.")
+            _take(data, name, run.data if name in run.values.metrics else {})
+            continue
+        if old.values.requests.keys() != requests.keys():
+            raise FormatError("The run has other requests than the golden. Update the whole file.")
+        for key, request in requests.items():
+            for output in (_ROWS, _SAMPLE) if name == _ROWS else (name,):
+                _take(data if is_bare else data[key], output, request)
+    return data
+
+
+def _take(target: dict[str, Any], key: str, source: Mapping[str, Any]) -> None:
+    if key in source:
+        target[key] = source[key]
+    else:
+        target.pop(key, None)
+
+
+def _has_tokens(node: Any) -> bool:
+    """A text alone, or a count of tokens, could be any team's."""
+    if not isinstance(node, dict):
+        return False
+    return isinstance(node.get("generated_tokens"), list) or (
+        "logprobs" in node and ("generated_tokens" in node or "generated_text" in node)
+    )
+
+
+def _is_metric(key: str, node: Any) -> bool:
+    is_numeric = type(node) in schema.NUMBER_TYPES or _is_list_of(node, {int, float})
+    return is_numeric and not key.isdigit()
 
 
 def _is_request(node: Any) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -18,6 +19,7 @@ from goldentool.model.limits import Limits
 _STRING = r'"(?:[^"\\]++|\\.?)*+"?'
 _NOT_A_BRACKET = re.compile(_STRING + r'|[^"\[\]{}]++', re.DOTALL)
 _BARE_WORD = re.compile(_STRING + r"|[+-]?\b(?i:nan|inf(?:inity)?|null)\b", re.DOTALL)
+_START = re.compile(r'\s*(\{|\[\s*([\[\]{"\d]|-\d|NaN|null)|"\s*(\\[nrt]\s*)*\{)')
 _PYTHON_READS = ("NaN", "Infinity", "-Infinity")
 
 
@@ -42,6 +44,11 @@ def parse(text: str, limits: Limits) -> Parsed:
     return _parse_carefully(text)
 
 
+def starts_like_json(text: str) -> bool:
+    """Whether the text opens an object, a list, or a string that holds an object."""
+    return bool(_START.match(text))
+
+
 def respell_non_finite(text: str, *, nulls: bool = False) -> str:
     """Turn bare spellings of nan and inf that CI cannot read into its placeholder."""
 
@@ -51,6 +58,15 @@ def respell_non_finite(text: str, *, nulls: bool = False) -> str:
         return word if keep else '"nan"'
 
     return _BARE_WORD.sub(respell, text)
+
+
+def flattened(node: Any, path: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Every value that is neither an object nor a list, with its path."""
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from flattened(child, (*path, key))
+    else:
+        yield path, node
 
 
 def same_data(left: Any, right: Any) -> bool:

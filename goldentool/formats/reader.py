@@ -1,25 +1,34 @@
 """Read any golden or run file: detect its format from content, and never raise."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from goldentool.formats import bridge, inference, jsontext, schema, series, serving, spans, table
-from goldentool.formats.document import Document, Format, JsonFormat
+from goldentool.formats import (
+    bridge,
+    inference,
+    jsontext,
+    schema,
+    series,
+    serving,
+    spans,
+    table,
+    tree,
+)
+from goldentool.formats.document import Document
 from goldentool.formats.encoding import decode
 from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Format, JsonFormat, TextFormat
 from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import FormatName
-from goldentool.model.limits import Limits
+from goldentool.model.identity import Identity
 from goldentool.model.words import quote
 
-# In the order of detection: the later ones have the vaguer marks.
-_JSON_FORMATS: tuple[JsonFormat, ...] = (series, inference, serving, bridge)
-FORMATS: dict[FormatName, Format] = {**{f.NAME: f for f in _JSON_FORMATS}, table.NAME: table}
-_JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"\d]|"\s*(\\[nrt]\s*)*\{)')
-_STEP_RECORD = re.compile(r'\s*\{[^\r\n]*"step"\s*:[^\r\n]*\}\s*?([\r\n]|$)')
+# The registry, in the order of detection. The last format takes any JSON.
+_TEXT_FORMATS: tuple[TextFormat, ...] = (table,)
+_JSON_FORMATS: tuple[JsonFormat, ...] = (series, inference, serving, bridge, tree)
+FORMATS: dict[FormatName, Format] = {f.NAME: f for f in (*_TEXT_FORMATS, *_JSON_FORMATS)}
 
 
 def read_path(path: Path, options: ReadOptions) -> Document:
@@ -33,14 +42,11 @@ def read_path(path: Path, options: ReadOptions) -> Document:
 
 
 def read_bytes(raw: bytes, name: str, options: ReadOptions) -> Document:
-    limits = options.limits
     try:
-        limits.enforce_file_size(len(raw))
+        options.limits.enforce_file_size(len(raw))
         text, encoding = decode(raw)
-        if _is_table(text, name):
-            document = table.read_text(text, limits)
-        else:
-            document = _read_json(text, limits)
+        claimant = next((f for f in _TEXT_FORMATS if f.claims(text, name)), None)
+        document = claimant.read_text(text, options) if claimant else _read_json(text, options)
     except FormatError as error:
         return unreadable(error)
     except OverflowError:
@@ -56,48 +62,39 @@ def unreadable(error: FormatError) -> Document:
     return Document(None, defects=(defect,))
 
 
-def located(document: Document, findings: Iterable[Finding], file: str) -> list[Finding]:
-    """The findings, each with its file, line and place in the document."""
+def located(
+    document: Document, findings: Iterable[Finding], file: str, identity: Identity | None = None
+) -> list[Finding]:
+    """The findings, each with its file, line and place: in the part for `identity`, if given."""
     placed = []
     for item in findings:
         if item.line is None and document.golden is not None and document.text:
-            line, place = FORMATS[document.golden.format].locate(document, item)
+            line, place = FORMATS[document.golden.format].locate(document, item, identity)
             placed.append(replace(item, file=file, line=line, pointer=spans.pointer(place)))
         else:
             placed.append(replace(item, file=file))
     return placed
 
 
-def _is_table(text: str, name: str) -> bool:
-    name = name.lower()
-    if name.endswith(".jsonl"):
-        return '"step"' in text or not _JSON_START.match(text)
-    if _STEP_RECORD.match(text[:8192]) and '"values"' not in text and '"generated_' not in text:
-        return True
-    return not (name.endswith(".json") or _JSON_START.match(text))
-
-
-def _read_json(text: str, limits: Limits) -> Document:
-    parsed = jsontext.parse(text, limits)
+def _read_json(text: str, options: ReadOptions) -> Document:
+    parsed = jsontext.parse(text, options.limits)
     if isinstance(parsed.data, str) and parsed.data.lstrip().startswith("{"):
-        document = _read_json(parsed.data.encode(errors="replace").decode(), limits)
-        if document.golden and document.golden.format == inference.NAME:
-            return document
+        document = _read_json(parsed.data.encode(errors="replace").decode(), options)
+        if document.golden and FORMATS[document.golden.format].TRAITS.may_be_in_string:
+            return replace(document, in_string=True)
         return _with_quirk(document, "schema", "JSON inside a JSON string", "Unwrap it.")
-    document = _read_data(parsed)
+    document = _read_data(parsed, options)
     if document.golden is None and "null" in text:
-        # Some JSON writers spell NaN as null.
         respelt = jsontext.respell_non_finite(parsed.text, nulls=True)
-        mended = _read_data(jsontext.parse(respelt, limits))
-        # Inference outputs have nulls that mean something else.
-        if mended.golden is not None and mended.golden.format != inference.NAME:
+        mended = _read_data(jsontext.parse(respelt, options.limits), options)
+        if mended.golden and FORMATS[mended.golden.format].TRAITS.null_is_nan:
             return _with_quirk(mended, "schema", "null as a value", "Regenerate the file.")
     if parsed.respelt:
         return _with_quirk(document, "unreadable", "a bare nan or inf", 'Write "nan" instead.')
     return document
 
 
-def _read_data(parsed: jsontext.Parsed) -> Document:
+def _read_data(parsed: jsontext.Parsed, options: ReadOptions) -> Document:
     text, data = parsed.text, parsed.data
 
     def defect(code: str, place: spans.Place, message: str) -> Finding:
@@ -109,14 +106,13 @@ def _read_data(parsed: jsontext.Parsed) -> Document:
         defect("duplicate-key", place, "occurs twice, and CI reads only the last. Keep one.")
         for place in parsed.duplicates[: schema.MOST_VIOLATIONS]
     ]
-    detected = (f for f in _JSON_FORMATS if isinstance(data, dict) and f.detect(data))
     try:
-        golden = next(detected, _JSON_FORMATS[0]).read(data)
+        golden = next(f for f in _JSON_FORMATS if f.detect(data)).read(data, options)
     except schema.SchemaError as error:
         advice = "Mend it, or regenerate the file."
         defects += [defect("schema", v.place, f"{v.message} {advice}") for v in error.violations]
         return Document(None, text, data, tuple(defects))
-    return Document(golden, text, data, tuple(defects))
+    return Document(golden, text, data, tuple(defects), options=options)
 
 
 def _with_quirk(document: Document, code: str, what: str, advice: str) -> Document:

@@ -1,34 +1,51 @@
-"""Megatron-LM's step series, for pretraining and RL, and its legacy list form."""
+"""Step series: each metric has a header and its values by step, or as a list (the legacy form)."""
 
 import re
-from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from goldentool.formats import schema, spans
+from goldentool.formats import jsontext, schema, spans
 from goldentool.formats.document import Document
+from goldentool.formats.grids import on_grid
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
+from goldentool.formats.rewrite import rewritten
+from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding
 from goldentool.model.golden import PLACEHOLDER, FormatName, Golden, Header, Series, Steps, Values
+from goldentool.model.identity import Identity
+from goldentool.model.words import quote
 
 NAME: FormatName = "series"
+TRAITS = Traits(stepped=True)
+_HEADER_KEYS = {"start_step", "end_step", "step_interval"}
 LEGACY_SCALAR = "iteration_timing_avg"
 _PRECISIONS = ("full", "rounded_5_decimal_places")
 _STEP_KEYS = re.compile(f"(?:(?:{schema.STEP_KEY.pattern}),)*+")
 
 
-def detect(data: dict[str, Any]) -> bool:
-    return any(isinstance(m, dict) and ("values" in m or "start_step" in m) for m in data.values())
+def detect(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    return not data or LEGACY_SCALAR in data or any(map(_is_metric, data.values()))
 
 
-def read(data: Any) -> Golden:
-    if (golden := read_plain(data)) is not None:
+def read(data: Any, options: ReadOptions) -> Golden:
+    golden = read_plain(data)
+    if golden is None:
+        schema.enforce(NAME, data)
+        metrics = {name: _any_series(m) for name, m in data.items() if name != LEGACY_SCALAR}
+        golden = Golden(NAME, metrics, legacy=LEGACY_SCALAR in data or _has_lists(data))
+    if options.first_step is None:
         return golden
-    schema.enforce(NAME, data)
-    metrics = {name: metric for name, metric in data.items() if name != LEGACY_SCALAR}
-    legacy = LEGACY_SCALAR in data or any(isinstance(m["values"], list) for m in metrics.values())
-    return Golden(NAME, {name: _any_series(m) for name, m in metrics.items()}, legacy=legacy)
+    moved = dict(golden.metrics)
+    for name, series in golden.metrics.items():
+        if isinstance(data[name]["values"], list) and len(series):
+            moved[name] = replace(series, steps=series.steps - series.steps[0] + options.first_step)
+    return replace(golden, metrics=moved)
 
 
 def read_plain(data: Any) -> Golden | None:
@@ -50,31 +67,98 @@ def read_plain(data: Any) -> Golden | None:
 
 
 def write(golden: Golden, like: Document | None) -> str:
-    data = {name: _entry(s) for name, s in golden.metrics.items() if len(s) and not s.scalar}
-    return (spans.Layout.of(like.text) if like else spans.Layout("    ")).dump(data)
+    return (spans.Layout.of(like.text) if like else spans.Layout("    ")).dump(_entries(golden))
 
 
-def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | None) -> str:
-    text = write(old.values, old) if old.values.legacy else old.text
-    for name in metrics:
-        if name in run.values.metrics:
-            text = spans.put(text, (name,), run.data[name])
+def updated(old: Document | None, update: Update) -> str:
+    run = update.run
+    run_has_lists = run.is_file_of(NAME) and _has_lists(run.data)
+    # A team that says where its lists start has a CI that reads lists.
+    ci_reads_lists = update.options.first_step is not None
+    if old is None:
+        keep_lists = run_has_lists and ci_reads_lists
+    else:
+        keep_lists = _has_lists(old.data) and (run_has_lists or ci_reads_lists)
+    run_fits = run_has_lists if keep_lists else run.is_file_of(NAME) and not run.values.legacy
+
+    if old is None or (update.metrics is None and (run_fits or not keep_lists)):
+        return run.text if run_fits else write(run.values, old)
+    if run_fits:
+        fresh = run.data
+    else:
+        fresh = _lists(old, update) if keep_lists else _entries(run.values)
+    data = _entries(old.values) if old.values.legacy and not keep_lists else dict(old.data)
+    for name in old.values.metrics if update.metrics is None else update.metrics:
+        if name in fresh:
+            data[name] = fresh[name]
         else:
-            text = spans.remove(text, (name,))
-    return text
+            data.pop(name, None)
+    return rewritten(old.text, old.data, data)
 
 
-def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
-    if finding.metric is None or finding.metric not in document.data:
+def same_content(old: Document, new: Document) -> bool:
+    return jsontext.same_data(old.data, new.data)
+
+
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
+    if finding.metric is None or finding.metric not in document.values.metrics:
         return 1, ()
     place: spans.Place = (finding.metric,)
-    metric = document.data[finding.metric]
-    if finding.step is not None and isinstance(metric["values"], list):
-        index = int(finding.step - metric["start_step"]) // int(metric["step_interval"])
-        place += ("values", index)
+    if finding.step is not None and isinstance(document.data[finding.metric]["values"], list):
+        steps = document.values.metrics[finding.metric].steps
+        place += ("values", int(np.searchsorted(steps, finding.step)))
     elif finding.step is not None:
         place += ("values", str(finding.step))
-    return spans.line_of_keys(document.text, place), place
+    return spans.line_of(document.text, place), place
+
+
+def _is_metric(node: Any) -> bool:
+    """Whether this is a metric of this format, perhaps damaged, and not just any JSON."""
+    if not isinstance(node, dict):
+        return False
+    header = _HEADER_KEYS & node.keys()
+    if "values" not in node:
+        has_other_list = any(isinstance(member, list) for member in node.values())
+        return len(header) > 1 and "end_step" in header and not has_other_list
+    if isinstance(node["values"], list):
+        # Other teams also put a start and an interval beside a list.
+        return "end_step" in header and len(header) > 1
+    return bool(header) or node.keys() <= {"values", "value_precision"}
+
+
+def _has_lists(data: dict[str, Any]) -> bool:
+    return any(isinstance(m, dict) and isinstance(m["values"], list) for m in data.values())
+
+
+def _entries(golden: Golden) -> dict[str, Any]:
+    return {name: _entry(s) for name, s in golden.metrics.items() if len(s) and not s.scalar}
+
+
+def _lists(old: Document, update: Update) -> dict[str, Any]:
+    """The run's values as entries of the list form, under the golden's headers."""
+    entries = {}
+    for name in old.values.metrics if update.metrics is None else update.metrics:
+        before, run = old.values.metrics.get(name), update.run.values.metrics.get(name)
+        if before is None:
+            raise FormatError(
+                f"The golden has no list for {quote(name)}. Update from the job's own file."
+            )
+        entry = old.data[name]
+        if not before:
+            entries[name] = entry
+        elif run and not isinstance(entry["values"], list):
+            entries[name] = _entry(run)
+        elif run:
+            values = on_grid(name, before, run, int(entry["step_interval"])).values.tolist()
+            end = entry["end_step"] + (len(values) - len(before)) * entry["step_interval"]
+            full = before.full_precision and run.full_precision
+            values = [schema.spelt(value if full else round(value, 5)) for value in values]
+            entries[name] = {**entry, "end_step": end, "values": values}
+            if before.full_precision and not full:
+                del entries[name]["value_precision"]
+    return entries
 
 
 def _plain_series(metric: Any) -> Series | None:

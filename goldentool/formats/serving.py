@@ -1,14 +1,22 @@
 """Serving baselines: one file for all GPUs. A run is one GPU's subtree."""
 
-from collections.abc import Collection
+import re
+from copy import deepcopy
 from typing import Any
 
-from goldentool.formats import schema, spans
+from goldentool.formats import jsontext, schema, spans
 from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
+from goldentool.formats.rewrite import rewritten
+from goldentool.model.errors import FormatError
 from goldentool.model.finding import Finding
 from goldentool.model.golden import FormatName, Golden, Part, Series
+from goldentool.model.identity import Identity
+from goldentool.model.words import quote
 
 NAME: FormatName = "serving"
+TRAITS = Traits()
 METRICS = (
     "throughput_tok_per_sec",
     "avg_latency_ms",
@@ -16,14 +24,15 @@ METRICS = (
     "p99_latency_ms",
     "tpot_ms_per_tok",
 )
+_BATCH = re.compile(r"batch_?[0-9]+")
 _LAYOUT = spans.Layout("  ")
 
 
-def detect(data: dict[str, Any]) -> bool:
-    return _is_subtree(data) or any(map(_is_subtree, data.values()))
+def detect(data: Any) -> bool:
+    return _is_subtree(data) or (isinstance(data, dict) and any(map(_is_subtree, data.values())))
 
 
-def read(data: Any) -> Golden:
+def read(data: Any, options: ReadOptions) -> Golden:
     if not _is_subtree(data):
         schema.enforce(NAME, data)
         return Golden(NAME, parts={Part(gpu=gpu): _subtree(node) for gpu, node in data.items()})
@@ -37,40 +46,64 @@ def write(golden: Golden, like: Document | None) -> str:
     return _LAYOUT.dump(data) + "\n"
 
 
-def replace_gpu(old: Document | None, run: Document, gpu: str) -> str:
-    batches = run.data[gpu] if run.values.parts else run.data
-    if old is None or old.golden is None:
+def updated(old: Document | None, update: Update) -> str:
+    run, gpu = update.run, update.identity.gpu
+    if gpu is None and old is None:
+        return run.text
+    if gpu is None and old is not None and (old.values.parts or run.values.parts):
+        raise FormatError("The run does not say which GPU it is for. Name it with --gpu.")
+    batches = run.data.get(gpu) if run.values.parts else run.data
+    if batches is None:
+        raise FormatError(f"The run has no entry for {quote(str(gpu))}. Use a run that has one.")
+    if old is None:
         return _LAYOUT.dump({gpu: batches}) + "\n"
-    return spans.put(old.text, (gpu,), batches)
+
+    before = old.data.get(gpu, {}) if old.values.parts else old.data
+    if update.metrics is None:
+        after = {batch: _with_texts(batches[batch], before.get(batch, {})) for batch in batches}
+    else:
+        after = deepcopy(before)
+        for batch, _, metric in (name.rpartition("/") for name in update.metrics):
+            if metric in batches.get(batch, ()):
+                after.setdefault(batch, {})[metric] = batches[batch][metric]
+            else:
+                after.get(batch, {}).pop(metric, None)
+    return rewritten(old.text, old.data, {**old.data, gpu: after} if old.values.parts else after)
 
 
-def merge(old: Document, run: Document, metrics: Collection[str], gpu: str | None) -> str:
-    batches = run.data[gpu] if run.values.parts else run.data
-    text = old.text
-    for batch, _, metric in (name.rpartition("/") for name in metrics):
-        place = (gpu, batch, metric) if gpu and old.values.parts else (batch, metric)
-        if metric in batches.get(batch, ()):
-            text = spans.put(text, place, batches[batch][metric])
-        else:
-            text = spans.remove(text, place)
-    return text
+def same_content(old: Document, new: Document) -> bool:
+    return jsontext.same_data(old.data, new.data)
 
 
-def locate(document: Document, finding: Finding) -> tuple[int, spans.Place]:
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
     batch, _, metric = (finding.metric or "").rpartition("/")
     place: spans.Place = (batch, metric) if finding.metric else ()
-    for part, subtree in document.values.parts.items():
-        series = subtree.metrics.get(finding.metric or "")
-        if series is not None and not series.finite.all():
-            place = (part.gpu or "", batch, metric)
+    if identity and identity.gpu and Part(gpu=identity.gpu) in document.values.parts:
+        place = (identity.gpu, *place)
+    else:
+        for part, subtree in document.values.parts.items():
+            series = subtree.metrics.get(finding.metric or "")
+            if series is not None and not series.finite.all():
+                place = (part.gpu or "", batch, metric)
     return spans.line_of(document.text, place), place
 
 
 def _is_subtree(node: Any) -> bool:
-    return isinstance(node, dict) and any(
-        isinstance(batch, dict) and any(metric in batch for metric in METRICS)
-        for batch in node.values()
-    )
+    return isinstance(node, dict) and any(_is_batch(*member) for member in node.items())
+
+
+def _is_batch(key: str, node: Any) -> bool:
+    """Any team may have a `p50_latency_ms`, so one such name counts only under a batch's key."""
+    known = [metric for metric in METRICS if metric in node] if isinstance(node, dict) else []
+    return len(known) == len(METRICS) or bool(known and _BATCH.fullmatch(key))
+
+
+def _with_texts(fresh: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
+    """Labels such as the data set's name stay where the run has none."""
+    texts = {k: v for k, v in before.items() if isinstance(v, str) and k not in METRICS}
+    return fresh | {key: text for key, text in texts.items() if key not in fresh}
 
 
 def _subtree(batches: dict[str, dict[str, Any]]) -> Golden:

@@ -2,8 +2,10 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 Place = tuple[str | int, ...]
@@ -49,17 +51,23 @@ def pointer(place: Place) -> str:
 
 def line_of(text: str, place: Place) -> int:
     """The line of a place, or of the nearest enclosing one that exists."""
-    return text.count("\n", 0, _walk(text, place)[-1].key_start) + 1
+    return bisect_left(_line_ends(text), _walk(text, place)[-1].key_start) + 1
 
 
-def line_of_keys(text: str, place: Place) -> int:
-    """`line_of` by search alone, for text in which no string value looks like a key."""
-    position = 0
-    for key in place:
-        position = text.find(f'"{key}":', position)
-        if position < 0:
-            return line_of(text, place)
-    return text.count("\n", 0, position) + 1
+def root(text: str) -> Span:
+    start, end = _skip(text, 0), len(text)
+    while end and text[end - 1].isspace():  # `rstrip` would copy the text for every finding.
+        end -= 1
+    return Span("", start, start, end)
+
+
+@lru_cache(maxsize=16)
+def members(text: str, start: int) -> Mapping[str | int, Span]:
+    """The members of the object or list at `start`. Of a duplicated key, readers keep the last.
+
+    The cache lets a finding for each of many metrics share one scan.
+    """
+    return {span.key: span for span in _children(text, start)}
 
 
 def put(text: str, place: Place, value: Any) -> str:
@@ -68,22 +76,8 @@ def put(text: str, place: Place, value: Any) -> str:
 
 def put_all(text: str, edits: Mapping[Place, Any]) -> str:
     """Set or add values. Every other byte stays, and the values take the file's layout."""
-    whole = _walk(text, ())[0]
+    whole = root(text)
     return text[: whole.start] + _edited(text, whole, edits, Layout.of(text), 0) + text[whole.end :]
-
-
-def remove(text: str, place: Place) -> str:
-    """Take one member out of an object, with its comma."""
-    parent = _walk(text, place[:-1])[-1]
-    siblings = list(_children(text, parent.start))
-    for index, span in enumerate(siblings):
-        if span.key != place[-1]:
-            continue
-        if index:
-            return text[: siblings[index - 1].end] + text[span.end :]
-        end = siblings[1].key_start if len(siblings) > 1 else span.end
-        return text[: span.key_start] + text[end:]
-    return text
 
 
 def _edited(text: str, span: Span, edits: Mapping[Place, Any], layout: Layout, depth: int) -> str:
@@ -121,15 +115,18 @@ def _skip(text: str, position: int) -> int:
     return match.end() if match else position
 
 
+@lru_cache(maxsize=1)
+def _line_ends(text: str) -> list[int]:
+    return [match.start() for match in re.finditer("\n", text)]
+
+
 def _walk(text: str, place: Place) -> list[Span]:
-    start = _skip(text, 0)
-    trail = [Span("", start, start, len(text.rstrip()))]
+    trail = [root(text)]
     for key in place:
-        # The last of a duplicated key is the one that readers keep.
-        matches = [span for span in _children(text, trail[-1].start) if span.key == key]
-        if not matches:
+        member = members(text, trail[-1].start).get(key)
+        if member is None:
             break
-        trail.append(matches[-1])
+        trail.append(member)
     return trail
 
 

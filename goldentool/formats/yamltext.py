@@ -17,32 +17,13 @@ def load_yaml(raw: bytes) -> Mapping[str, Any]:
     if text.count("[") + text.count("{") > _MOST_BRACKETS:
         raise FormatError(f"It has over {_MOST_BRACKETS:,} brackets, which could nest too deeply.")
     try:
-        document = yaml.compose(text, _LOADER)
-        data = document and _plain(document, {})
+        data = yaml.load(text, _LOADER)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise FormatError(f"Not YAML{where}: {getattr(error, 'problem', error)}.") from error
     except RecursionError as error:
-        raise FormatError("It nests too deeply, or an alias contains itself.") from error
+        raise FormatError("It nests too deeply.") from error
     if data and not isinstance(data, dict):
         raise FormatError("It is not a mapping of keys to values.")
     return data or {}
-
-
-def _plain(node: yaml.Node, built: dict[yaml.Node, Any]) -> Any:
-    """What `yaml.load` gives, in a third of its time. Aliases share what is already `built`."""
-    if isinstance(node.value, str):
-        return node.value
-    if node not in built:
-        if isinstance(node, yaml.MappingNode):
-            built[node] = {_key(key): _plain(value, built) for key, value in node.value}
-        else:
-            built[node] = [_plain(item, built) for item in node.value]
-    return built[node]
-
-
-def _key(node: yaml.Node) -> str:
-    if not isinstance(node.value, str):
-        raise FormatError(f"The key at line {node.start_mark.line + 1} is a list or a mapping.")
-    return node.value

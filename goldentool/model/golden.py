@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -15,7 +15,7 @@ from goldentool.model.identity import Identity
 Steps = NDArray[np.int64]
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-FormatName = Literal["series", "inference", "bridge", "serving", "table"]
+FormatName = Literal["series", "inference", "bridge", "serving", "table", "tree"]
 
 # CI counts a placeholder string, and a step that a run lacks, as +infinity.
 PLACEHOLDER = float("inf")
@@ -27,6 +27,18 @@ class Part(NamedTuple):
 
     test: str | None = None
     gpu: str | None = None
+
+
+def matching_part(parts: Collection[Part], identity: Identity) -> Part | None:
+    """The part for a test and GPU. One whose keys leave either out serves them all."""
+    for part in (Part(identity.test, identity.gpu), Part(None, identity.gpu)):
+        if part in parts:
+            return part
+    for test in (identity.test, None):
+        # Beside parts for single GPUs, it holds only what they have in common.
+        if Part(test) in parts and not any(p.test == test and p.gpu for p in parts):
+            return Part(test)
+    return None
 
 
 @dataclass(frozen=True)
@@ -100,12 +112,15 @@ NO_POINTS = Series.of({})
 class Golden:
     format: FormatName
     metrics: Mapping[str, Series] = field(default_factory=dict)
+    """A metric that the file names but has no value for is a series without points."""
     requests: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Inference outputs by request id."""
     parts: Mapping[Part, Golden] = field(default_factory=dict)
     """The subtrees of a file that serves several tests or GPUs."""
     metadata: Mapping[str, float | str] = field(default_factory=dict)
     """What the file holds beside its metrics, by key path, such as its own tolerances."""
+    is_part: bool = False
+    """One of a file's `parts`. It may have only texts, such as a generated answer."""
     legacy: bool = False
     approximate: bool = False
     """Read from a console log, which has few digits and skips steps."""
@@ -115,7 +130,10 @@ class Golden:
     @property
     def is_empty(self) -> bool:
         has_points = any(len(series) for series in self.metrics.values())
-        return not (has_points or self.requests) and all(g.is_empty for g in self.parts.values())
+        has_texts = self.is_part and any(isinstance(v, str) for v in self.metadata.values())
+        if has_points or has_texts or self.requests:
+            return False
+        return all(part.is_empty for part in self.parts.values())
 
     @property
     def longest(self) -> Series:
@@ -132,5 +150,5 @@ class Golden:
     def part_for(self, identity: Identity) -> Golden | None:
         if not self.parts:
             return self
-        own = self.parts.get(Part(identity.test, identity.gpu))
-        return own or self.parts.get(Part(None, identity.gpu))
+        part = matching_part(self.parts, identity)
+        return None if part is None else self.parts[part]

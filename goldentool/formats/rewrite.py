@@ -1,0 +1,70 @@
+"""Make JSON text hold other data, changing only the bytes of what differs."""
+
+import json
+from itertools import pairwise
+from typing import Any
+
+from goldentool.formats import spans
+from goldentool.formats.jsontext import same_data
+
+
+def rewritten(text: str, before: Any, after: Any) -> str:
+    """`text` holds `before`. The result holds `after`, with its keys in that order."""
+    whole = spans.root(text)
+    body = _node(text, whole, before, after, spans.Layout.of(text), 0)
+    return text[: whole.start] + body + text[whole.end :]
+
+
+def value_at(data: Any, place: spans.Place) -> Any:
+    for key in place:
+        data = data[key]
+    return data
+
+
+def with_value(data: Any, place: spans.Place, value: Any) -> Any:
+    """Set a value in place, adding the objects on the way. Returns the data's new root."""
+    if not place:
+        return value
+    node = data
+    for key in place[:-1]:
+        node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
+    node[place[-1]] = value
+    return data
+
+
+def _node(
+    text: str, span: spans.Span, before: Any, after: Any, layout: spans.Layout, depth: int
+) -> str:
+    if same_data(before, after):
+        return text[span.start : span.end]
+    same_container = isinstance(before, dict | list) and type(before) is type(after)
+    if not (same_container and before and after):
+        return layout.dump(after, depth)
+
+    members = spans.members(text, span.start)
+    in_order = sorted(members.values(), key=lambda member: member.start)
+    opening = text[span.start : in_order[0].key_start]
+    closing = text[in_order[-1].end : span.end]
+    gaps = [text[left.end : right.key_start] for left, right in pairwise(in_order)]
+    # The bytes between members can hold a key that a later duplicate overrides.
+    gaps = [gap for gap in gaps if gap.strip() == ","]
+    if "\n" in opening:
+        usual_gap = "," + opening[1:]
+    else:
+        usual_gap = "," if layout.compact else ", "
+        layout = spans.Layout(None, layout.newline, layout.compact)
+    if opening[1:].strip():
+        opening, usual_gap = opening[0], layout.comma
+
+    pieces = [opening]
+    for index, key in enumerate(after if isinstance(after, dict) else range(len(after))):
+        if index:
+            pieces.append(gaps[index - 1] if index <= len(gaps) else usual_gap)
+        if member := members.get(key):
+            pieces.append(text[member.key_start : member.start])
+            pieces.append(_node(text, member, before[key], after[key], layout, depth + 1))
+            continue
+        if isinstance(after, dict):
+            pieces.append(json.dumps(key) + (":" if layout.compact else ": "))
+        pieces.append(layout.dump(after[key], depth + 1))
+    return "".join(pieces) + closing

@@ -1,0 +1,65 @@
+"""Step tables: JSON Lines, CSV, TSV and `step value` text."""
+
+import json
+import re
+
+from goldentool.formats import cells, jsontext, spans
+from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
+from goldentool.formats.table import reading, updating
+from goldentool.model.finding import Finding
+from goldentool.model.golden import FormatName, Golden
+from goldentool.model.identity import Identity
+
+NAME: FormatName = "table"
+TRAITS = Traits(stepped=True)
+_STEP_FIELD = f'"({"|".join(cells.STEP_COLUMNS)})"\\s*:'
+_FIRST_RECORD = re.compile(rf"\s*\{{(?=[^\r\n]*{_STEP_FIELD})[^\r\n]*\}}[ \t]*[\r\n]\s*\{{")
+
+
+def claims(text: str, name: str) -> bool:
+    name = name.lower()
+    if _FIRST_RECORD.match(text):
+        return True
+    if not jsontext.starts_like_json(text):
+        return not name.endswith(".json")
+    if name.endswith(".json") or not text.lstrip().startswith("{"):
+        return False
+    # A table of one record, or one whose first record is damaged.
+    if name.endswith(".jsonl"):
+        return bool(re.search(_STEP_FIELD, text))
+    return "\n" not in text.strip() and "[" not in text and bool(re.search(_STEP_FIELD, text))
+
+
+def read_text(text: str, options: ReadOptions) -> Document:
+    return reading.read_text(text, options)
+
+
+def write(golden: Golden, like: Document | None) -> str:
+    if like is not None:
+        return updating.with_run(like, Document(golden))
+    rows = updating.values_by_step(golden, golden.metrics)
+    return "".join(json.dumps({"step": step, **rows[step]}) + "\n" for step in sorted(rows))
+
+
+def updated(old: Document | None, update: Update) -> str:
+    run = update.run
+    if old is None:
+        return run.text or write(run.values, None)
+    if update.metrics is not None:
+        return updating.with_metrics(old, run.values, update.metrics)
+    if run.is_file_of(NAME) and updating.can_stand_in(run, old):
+        return run.text
+    return updating.with_run(old, run)
+
+
+def same_content(old: Document, new: Document) -> bool:
+    return not old.values.differing(new.values)
+
+
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
+    record = document.data.by_step.get(finding.step)
+    return record.line if record else 1, (finding.metric,) if finding.metric else ()

@@ -1,0 +1,179 @@
+"""Read a table's records, and decide which of its columns are metrics."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from goldentool.formats import cells, jsontext, numerals, schema, spans
+from goldentool.formats.document import Document
+from goldentool.formats.encoding import reject_impostor
+from goldentool.formats.options import ReadOptions
+from goldentool.model.errors import FormatError
+from goldentool.model.finding import Finding, finding
+from goldentool.model.golden import NO_POINTS, PLACEHOLDER, Golden, Series
+from goldentool.model.limits import Limits
+from goldentool.model.words import quote
+
+_NO_VALUE = re.compile(r"|none|null|#?n/?a|<na>|-+", re.IGNORECASE)
+# A number with a unit, a percent sign or brackets. Dates and times have more digits after that.
+_DRESSED_NUMBER = re.compile(
+    rf"([$€£]|[\w.]*[(\[]+)?\s*{numerals.NUMBER}\s*([^\d\s]{{0,12}}|\).*)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    last_line: int
+    step: int
+    fields: dict[str, Any]
+    """By column. A number is a float, and a nested field is named by its key path."""
+    source: Any
+    """The row's cells, or the line's JSON."""
+
+
+@dataclass(frozen=True)
+class Table:
+    records: list[Record]
+    grid: cells.Grid | None
+    """None for JSON Lines."""
+
+    @cached_property
+    def by_step(self) -> dict[int, Record]:
+        return {record.step: record for record in self.records}
+
+
+def read_text(text: str, options: ReadOptions) -> Document:
+    reject_impostor(text)
+    grid = None if text.lstrip().startswith("{") else cells.read_grid(text)
+    records = list(_grid_records(grid) if grid else _json_records(text, options.limits))
+    columns: dict[str, list[Record]] = defaultdict(list)
+    if grid and records:
+        columns.update({n: [] for i, n in enumerate(grid.names) if n and i != grid.step_column})
+    for record in records:
+        for name in record.fields:
+            columns[name].append(record)
+
+    metrics: dict[str, Series] = {}
+    texts: dict[str, float | str] = {}
+    defects: list[Finding] = []
+    for name, having in columns.items():
+        values = [record.fields[name] for record in having]
+        if _is_numeric(values):
+            metrics[name] = Series.of({record.step: _number(record, name) for record in having})
+            if len(metrics[name]) < len(having) and not defects:
+                defects.append(_repeated_step(having))
+        elif (first_text := _first_true_text(values)) is not None:
+            texts[name] = first_text
+        else:
+            metrics[name] = NO_POINTS
+    golden = Golden("table", metrics, metadata=texts, exact_by_default=_is_plain_text(grid))
+    return Document(golden, text, Table(records, grid), tuple(defects), options=options)
+
+
+def column_name(place: spans.Place) -> str:
+    return "/".join(map(str, place))
+
+
+def _is_plain_text(grid: cells.Grid | None) -> bool:
+    """Whether these are lines of `step value`, at most with a comment that names the columns."""
+    if grid is None or grid.header is None:
+        return grid is not None
+    return grid.header.is_comment and grid.delimiter.isspace()
+
+
+def _is_numeric(values: list[Any]) -> bool:
+    if any(type(value) is float for value in values):
+        return True
+    present = [value for value in values if value is not None]
+    return bool(present) and all(numerals.in_json(value) is not None for value in present)
+
+
+def _first_true_text(values: list[Any]) -> str | None:
+    """None if the column is blank, or has numbers in a spelling that cannot be trusted."""
+    texts = [str(v) for v in values if v is not None and not _NO_VALUE.fullmatch(str(v))]
+    dressed = sum(len(text) < 200 and bool(_DRESSED_NUMBER.fullmatch(text)) for text in texts)
+    return texts[0] if 2 * dressed < len(texts) else None
+
+
+def _number(record: Record, name: str) -> float:
+    value = record.fields[name]
+    number = PLACEHOLDER if value is None else numerals.in_json(value)
+    if number is None:
+        raise FormatError(
+            f"Line {record.line} has {quote(str(value))} in the numeric column {quote(name)}. "
+            "Write a plain number or `nan`.",
+            record.line,
+        )
+    return number if math.isfinite(number) else PLACEHOLDER
+
+
+def _repeated_step(records: list[Record]) -> Finding:
+    seen = set()
+    for record in records:
+        if record.step in seen:
+            break
+        seen.add(record.step)
+    message = f"Step {record.step} occurs twice, and the last one counts. Keep one."
+    return replace(finding("duplicate-key", message), line=record.line)
+
+
+def _grid_records(grid: cells.Grid) -> Iterator[Record]:
+    _ = grid.decimal_comma  # Refuses numbers that could be read two ways.
+    for row in grid.rows:
+        cells.reject_thousands(row)
+        fields = {
+            name: cell if (number := cells.parse_number(cell)) is None else number
+            for column, (name, cell) in enumerate(zip(grid.names, row.cells, strict=False))
+            if name and cell and column != grid.step_column
+        }
+        yield Record(row.line, row.last_line, grid.step(row), fields, row.cells)
+
+
+def _json_records(text: str, limits: Limits) -> Iterator[Record]:
+    step_key = None
+    for number, line in enumerate(cells.LINE_END.split(text), 1):
+        if not line.strip():
+            continue
+        record = _parse_line(line, number, limits)
+        step_key = step_key or (isinstance(record, dict) and cells.step_name(record)) or "step"
+        step = record.get(step_key) if isinstance(record, dict) else None
+        if not (type(step) is int and 0 <= step < 10**15):
+            _enforce_step(record, step_key, number)
+        fields = {
+            column_name(place): _json_field(value)
+            for place, value in jsontext.flattened(record)
+            if place != (step_key,)
+        }
+        yield Record(number, number, int(record[step_key]), fields, record)
+
+
+def _parse_line(line: str, number: int, limits: Limits) -> Any:
+    try:
+        parsed = jsontext.parse(line, limits)
+    except FormatError as error:
+        message = str(error).replace(f"line {error.line},", f"line {number},")
+        raise FormatError(message, number, error.column) from error
+    if parsed.duplicates:
+        key = quote(str(parsed.duplicates[0][-1]))
+        raise FormatError(f"Line {number} has the key {key} twice. Keep one.", number)
+    return parsed.data
+
+
+def _enforce_step(record: Any, step_key: str, number: int) -> None:
+    """The schema knows the step's key only as `step`."""
+    if isinstance(record, dict):
+        record = {"step": record[step_key]} if step_key in record else {}
+    for violation in schema.violations("table", record):
+        subject = quote(f"/{step_key}") if violation.place else "the record"
+        message = violation.message.replace("`step`", quote(step_key))
+        raise FormatError(f"On line {number}, {subject} {message}", number)
+
+
+def _json_field(value: Any) -> Any:
+    is_placeholder = isinstance(value, str) and schema.PLACEHOLDER_TEXT.fullmatch(value)
+    return schema.number(value) if is_placeholder or type(value) in schema.NUMBER_TYPES else value

@@ -1,0 +1,57 @@
+"""Any JSON that no other format claims: its numbers are metrics, named by their key paths."""
+
+from typing import Any
+
+import numpy as np
+
+from goldentool.formats import jsontext, spans
+from goldentool.formats.document import Document
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.protocol import Traits, Update
+from goldentool.formats.tree import updating
+from goldentool.formats.tree.outline import Outline, outline_of
+from goldentool.model.finding import Finding
+from goldentool.model.golden import FormatName, Golden
+from goldentool.model.identity import Identity
+
+NAME: FormatName = "tree"
+TRAITS = Traits(stepped=True)
+
+
+def detect(data: Any) -> bool:
+    return True
+
+
+def read(data: Any, options: ReadOptions) -> Golden:
+    return Outline(data, options).golden()
+
+
+def write(golden: Golden, like: Document | None) -> str:
+    layout = spans.Layout.of(like.text) if like else spans.Layout("  ")
+    return layout.dump(updating.plain_data(golden)) + layout.newline
+
+
+def updated(old: Document | None, update: Update) -> str:
+    if old is None and not update.run.text:
+        return write(update.run.values, None)
+    return updating.updated(old, update)
+
+
+def same_content(old: Document, new: Document) -> bool:
+    return jsontext.same_data(old.data, new.data)
+
+
+def locate(
+    document: Document, finding: Finding, identity: Identity | None
+) -> tuple[int, spans.Place]:
+    outline = outline_of(document)
+    own = outline.section_for(identity) if identity else None
+    sections = [own] if own else outline.sections.values()
+    leaves = [s.leaves[finding.metric] for s in sections if finding.metric in s.leaves]
+    place = own.place if own else ()
+    if leaves:
+        # Without an identity, a part that is damaged is the likeliest subject.
+        leaf = next((leaf for leaf in leaves if not leaf.series.finite.all()), leaves[0])
+        found = np.flatnonzero(leaf.series.steps == finding.step)
+        place = leaf.place_of(int(found[0])) if len(found) else leaf.place
+    return spans.line_of(document.text, place), place

@@ -1,0 +1,259 @@
+"""Sort the members of one JSON subtree into metrics and metadata."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from goldentool.formats import numerals, schema
+from goldentool.formats.cells import step_name
+from goldentool.formats.jsontext import flattened
+from goldentool.formats.options import ReadOptions
+from goldentool.formats.spans import Place
+from goldentool.model.golden import NO_POINTS, PLACEHOLDER, Golden, Series
+from goldentool.model.identity import metric_matches
+from goldentool.model.words import quote
+
+_HOLDERS = ("values", "data", "series", "points")
+_START_KEYS = ("start_step", "first_step", "start")
+_INTERVAL_KEYS = ("step_interval", "log_interval", "interval", "every", "stride")
+END_KEYS = ("end_step", "last_step", "end")
+_HEADER_KEYS = (*_START_KEYS, *_INTERVAL_KEYS, *END_KEYS)
+_LIMITS = re.compile(r"(threshold|tolerance)s?", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"(.*[ _-])?(tolerance|threshold|rtol|atol|ids?|uuid|seed|version|timestamp)|(.* )?margin"
+    r"|(local_|global_)?rank|world_size|epochs?|(global_)?step|steps|iter(ation)?",
+    re.IGNORECASE,
+)
+_UNNAMED = "loss"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What the keys beside a list say about its steps."""
+
+    start: int | None = None
+    interval: int = 1
+    listed: tuple[int, ...] = ()
+    """A list of step numbers, for the lists beside it that are as long."""
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A metric, and where in the file its values stand."""
+
+    form: Literal["scalar", "list", "map", "records"]
+    place: Place
+    series: Series
+    grid: Grid = Grid()
+    points: tuple[Place, ...] = ()
+    """Below `place`, in the order of the series. Only for maps and records."""
+
+    def place_of(self, index: int) -> Place:
+        if self.form == "list":
+            return (*self.place, index)
+        return self.place + self.points[index] if self.points else self.place
+
+
+@dataclass
+class Section:
+    """One part of a file, or all of a file without parts."""
+
+    place: Place
+    options: ReadOptions
+    leaves: dict[str, Leaf] = field(default_factory=dict)
+    metadata: dict[str, float | str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, node: Any, place: Place, options: ReadOptions) -> Section:
+        section = cls(place, options)
+        section._visit(node, (), Grid())
+        return section
+
+    def golden(self) -> Golden:
+        metrics = {name: leaf.series for name, leaf in self.leaves.items()}
+        return Golden("tree", metrics, metadata=self.metadata, is_part=bool(self.place))
+
+    def _visit(self, node: Any, path: Place, grid: Grid, *, is_holder: bool = False) -> None:
+        name = _name(path[:-1] if is_holder else path) or _UNNAMED
+        place = self.place + path
+        if is_metadata(path, node, self.options):
+            self._keep(node, path)
+        elif _is_step_map(node):
+            keys = sorted(node, key=int)
+            values = self._numbers({key: node[key] for key in keys}, place)
+            series = _series([int(key) for key in keys], values)
+            self._add(name, Leaf("map", place, series, points=tuple((key,) for key in keys)))
+        elif isinstance(node, dict):
+            self._visit_object(node, path, grid)
+        elif _is_number_list(node):
+            self._add(name, self._list(node, place, grid))
+        elif step_key := _step_key_of_records(node):
+            self._visit_records(node, path, step_key)
+        elif isinstance(node, list):
+            for index, item in enumerate(node):
+                self._visit(item, (*path, index), grid)
+        elif node is None:
+            self._add(name, Leaf("scalar", place, NO_POINTS))
+        elif (number := _measurement(node)) is not None:
+            self._add(name, Leaf("scalar", place, Series.single(number)))
+        else:
+            self._keep(node, path)
+
+    def _visit_object(self, node: dict[str, Any], path: Place, grid: Grid) -> None:
+        # Among plain numbers, `start` or `interval` may well be a metric.
+        has_header = any(isinstance(child, dict | list) for child in node.values())
+        grid = _grid(node, grid)
+        holder = holder_key(node) if path else None
+        for key, child in node.items():
+            if has_header and key in _HEADER_KEYS and not isinstance(child, dict | list):
+                self._keep(child, (*path, key))
+            else:
+                self._visit(child, (*path, key), grid, is_holder=key == holder)
+
+    def _visit_records(self, records: list[dict[str, Any]], path: Place, step_key: str) -> None:
+        columns: dict[Place, dict[Place, Any]] = defaultdict(dict)
+        for index in sorted(range(len(records)), key=lambda index: records[index][step_key]):
+            for column, value in flattened(records[index]):
+                if column != (step_key,):
+                    columns[column][(index, *column)] = value
+        place = self.place + path
+        for column, cells in columns.items():
+            name, values = _name(path + column), list(cells.values())
+            prefixes = (path + column[:length] for length in range(1, len(column)))
+            set_aside = is_metadata(path + column, 0, self.options) or any(
+                is_metadata(prefix, {}, self.options) for prefix in prefixes
+            )
+            if set_aside or not _is_number_list(values):
+                for point, value in cells.items():
+                    self._keep(value, path + point)
+                continue
+            steps = [int(records[int(point[0])][step_key]) for point in cells]
+            if len(set(steps)) < len(steps):
+                raise _violation(place, f"has {quote(name)} twice at one step.")
+            series = _series(steps, self._numbers(cells, place))
+            self._add(name, Leaf("records", place, series, points=tuple(cells)))
+
+    def _list(self, node: list[Any], place: Place, grid: Grid) -> Leaf:
+        if self.options.first_step is not None:
+            grid = replace(grid, start=self.options.first_step)
+        if len(grid.listed) != len(node):
+            grid = replace(grid, listed=())
+        start = 1 if grid.start is None else grid.start
+        steps = grid.listed or range(start, start + grid.interval * len(node), grid.interval)
+        values = self._numbers(dict(enumerate(node)), place)
+        return Leaf("list", place, _series(list(steps), values), grid)
+
+    def _numbers(self, cells: Mapping[Any, Any], place: Place) -> list[float] | None:
+        """None if every cell is null, which is a metric that was not measured."""
+        if all(value is None for value in cells.values()):
+            return None
+        numbers = []
+        for key, value in cells.items():
+            number = PLACEHOLDER if value is None else numerals.in_json(value)
+            if number is None:
+                below = key if isinstance(key, tuple) else (key,)
+                shown = quote(json.dumps(value)[:40])
+                raise _violation(place + below, f"is {shown}, but stands among numbers.")
+            numbers.append(number)
+        return numbers
+
+    def _add(self, name: str, leaf: Leaf) -> None:
+        if name in self.leaves:
+            raise _violation(leaf.place, f"is a second metric with the name {quote(name)}.")
+        self.leaves[name] = leaf
+
+    def _keep(self, node: Any, path: Place) -> None:
+        for below, value in flattened(node):
+            if type(value) in schema.NUMBER_TYPES or isinstance(value, str):
+                self.metadata[_name(path + below)] = value
+            else:
+                self.metadata[_name(path + below)] = json.dumps(value)
+
+
+def is_metadata(path: Place, node: Any, options: ReadOptions) -> bool:
+    if not path:
+        return False
+    key = str(path[-1])
+    # An object or a list of records named `epoch` or `steps` holds metrics, and is none itself.
+    is_value = not isinstance(node, dict | list) or _is_number_list(node)
+    if _LIMITS.fullmatch(key) or (is_value and _BOOKKEEPING.fullmatch(key)):
+        return True
+    return any(metric_matches(_name(path), pattern) for pattern in options.metadata)
+
+
+def is_one_metric(node: dict[str, Any]) -> bool:
+    return _is_step_map(node) or holder_key(node) is not None
+
+
+def holder_key(node: dict[str, Any]) -> str | None:
+    """The key, such as `values`, that only holds the series of the object around it."""
+    keys = [
+        key for key in _HOLDERS if _is_number_list(node.get(key)) or _is_step_map(node.get(key))
+    ]
+    return keys[0] if len(keys) == 1 else None
+
+
+def _name(path: Place) -> str:
+    return "/".join(map(str, path))
+
+
+def _measurement(value: Any) -> float | None:
+    """Quoted digits alone are likelier an id or a generated answer than a measurement."""
+    return None if isinstance(value, str) and value.isdigit() else numerals.in_json(value)
+
+
+def _is_number_list(node: Any) -> bool:
+    """One number is enough, so that a damaged entry is an error and hides no series."""
+    if not isinstance(node, list) or any(isinstance(item, dict | list) for item in node):
+        return False
+    if any(type(item) in schema.NUMBER_TYPES for item in node):
+        return True
+    texts = [item for item in node if item is not None]
+    numbers = sum(_measurement(text) is not None for text in texts)
+    return not texts or 2 * numbers > len(texts)
+
+
+def _is_step_map(node: Any) -> bool:
+    if not isinstance(node, dict) or not node:
+        return False
+    return all(map(schema.STEP_KEY.fullmatch, node)) and _is_number_list(list(node.values()))
+
+
+def _is_step(value: Any) -> bool:
+    return type(value) in schema.NUMBER_TYPES and 0 <= value < 10**15 and value == int(value)
+
+
+def _step_key_of_records(node: Any) -> str | None:
+    if not (isinstance(node, list) and all(isinstance(record, dict) for record in node)):
+        return None
+    key = step_name(node[0])
+    return key if key and all(_is_step(record.get(key)) for record in node) else None
+
+
+def _grid(node: dict[str, Any], outer: Grid) -> Grid:
+    starts = [int(node[key]) for key in _START_KEYS if _is_step(node.get(key))]
+    intervals = [int(node[key]) for key in _INTERVAL_KEYS if _is_step(node.get(key)) and node[key]]
+    listed = node.get(step_name(node) or "")
+    has_steps = isinstance(listed, list) and all(map(_is_step, listed))
+    return Grid(
+        starts[0] if starts else outer.start,
+        intervals[0] if intervals else outer.interval,
+        tuple(map(int, listed)) if has_steps and listed == sorted({*listed}) else outer.listed,
+    )
+
+
+def _series(steps: list[int], values: list[float] | None) -> Series:
+    if values is None:
+        return NO_POINTS
+    return Series(np.array(steps, dtype=np.int64), np.array(values, dtype=np.float64))
+
+
+def _violation(place: Place, message: str) -> schema.SchemaError:
+    return schema.SchemaError([schema.Violation(place, message)])

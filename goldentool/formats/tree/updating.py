@@ -1,0 +1,266 @@
+"""Write a run into any JSON golden, in place.
+
+A run of the golden's own shape replaces the part, and so may add or drop metrics. Any other run
+(a summary of one test, a table, a log, events) only gives new values to the metrics that it shares.
+"""
+
+from collections.abc import Collection
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from goldentool.formats import schema
+from goldentool.formats.document import Document
+from goldentool.formats.protocol import Update
+from goldentool.formats.rewrite import rewritten, value_at, with_value
+from goldentool.formats.spans import Layout, Place
+from goldentool.formats.tree.filling import filled, move_end
+from goldentool.formats.tree.outline import Outline, outline_of
+from goldentool.formats.tree.section import Section
+from goldentool.model.errors import FormatError
+from goldentool.model.golden import Golden
+from goldentool.model.words import quote, quoted
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One part of the golden or of the run."""
+
+    data: Any
+    outline: Outline
+    section: Section
+
+    @property
+    def node(self) -> Any:
+        return value_at(self.data, self.section.place)
+
+    def below(self, place: Place) -> Place:
+        return place[len(self.section.place) :]
+
+    def other_parts(self) -> set[Place]:
+        """The members of this part's object that are parts of their own."""
+        own, places = self.section.place, (s.place for s in self.outline.sections.values())
+        return {self.below(p)[:1] for p in places if p != own and p[: len(own)] == own}
+
+
+def updated(old: Document | None, update: Update) -> str:
+    run = update.run
+    values = run.values.part_for(update.identity)
+    if values is None:
+        raise FormatError("The run has no entry for this test and GPU. Use a run that has one.")
+    source = None
+    if run.is_file_of("tree") and (section := outline_of(run).section_for(update.identity)):
+        source = _Side(run.data, outline_of(run), section)
+    if old is None:
+        if not update.options.levels:
+            return run.text
+        layout = Layout.of(run.text)
+        ending = run.text[len(run.text.rstrip()) :]
+        return layout.dump(_with_new_part({}, None, source, values, update)) + ending
+
+    outline = outline_of(old)
+    if section := outline.section_for(update.identity):
+        data = _with_part_updated(_Side(old.data, outline, section), source, values, update.metrics)
+    else:
+        data = _with_new_part(old.data, outline, source, values, update)
+    if _has_sorted_keys(old.data):
+        data = _with_sorted_keys(data)
+    return rewritten(old.text, old.data, data)
+
+
+def plain_data(golden: Golden) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for name, series in golden.metrics.items():
+        values = [schema.spelt(value) for value in series.values.tolist()]
+        by_step = dict(zip(map(str, series.steps.tolist()), values, strict=True))
+        data[name] = values[0] if series.scalar else by_step or None
+    return data
+
+
+def _with_part_updated(
+    old: _Side, source: _Side | None, values: Golden, metrics: Collection[str] | None
+) -> Any:
+    data = deepcopy(old.data)
+    twin = source if source is not None and _has_same_shape(old, source) else None
+    if twin and metrics is None:
+        return with_value(data, old.section.place, _Merger(old, twin).merged(old.node, twin.node))
+
+    leaves = old.section.leaves
+    if metrics is None:
+        names = [name for name in leaves if len(leaves[name].series) and values.metrics.get(name)]
+        if leaves and not names:
+            raise FormatError(
+                f"The run has none of the golden's metrics ({quoted(leaves)}). "
+                "Check that it is this test's run."
+            )
+        data = _with_texts(data, old, source)
+    else:
+        names = list(metrics)
+    for name in names:
+        if not values.metrics.get(name):
+            raise FormatError(f"The run has no value for {quote(name)}. Select other metrics.")
+        if name in leaves and (len(leaves[name].series) or not twin):
+            data = filled(data, name, leaves[name], values.metrics[name])
+            move_end(old.data, data, leaves[name])
+        else:
+            data = _with_new_metric(data, old, twin, name)
+    return data
+
+
+def _has_same_shape(old: _Side, run: _Side) -> bool:
+    if type(old.node) is not type(run.node) or (run.outline.whole and not old.outline.whole):
+        return False
+    # A trainer's summary has plain numbers only, and some, such as `epoch`, that no golden wants.
+    is_flat = all(leaf.form == "scalar" for leaf in run.section.leaves.values())
+    if is_flat and run.outline.whole and run.section.metadata.keys() - old.section.metadata.keys():
+        return False
+    pairs = [
+        (leaf, run.section.leaves[name])
+        for name, leaf in old.section.leaves.items()
+        if name in run.section.leaves
+    ]
+    if not pairs and run.outline.whole:
+        return False
+    return all(
+        ours.form == theirs.form and old.below(ours.place) == run.below(theirs.place)
+        for ours, theirs in pairs
+        if len(ours.series) and len(theirs.series)
+    )
+
+
+class _Merger:
+    """The run's part in the golden's key order, with the texts and metadata that it lacks."""
+
+    def __init__(self, old: _Side, run: _Side) -> None:
+        self._other_parts = old.other_parts() | run.other_parts()
+        self._maps: set[Place] = set()
+        self._holding_metrics: set[Place] = set()
+        for leaf in old.section.leaves.values():
+            place = old.below(leaf.place)
+            if leaf.form == "map":
+                self._maps.add(place)
+            for end in [place + point for point in leaf.points] or [place]:
+                self._holding_metrics.update(end[:length] for length in range(len(end) + 1))
+
+    def merged(self, old: Any, new: Any, path: Place = ()) -> Any:
+        if isinstance(old, list) and isinstance(new, list):
+            shared = min(len(old), len(new))
+            return [self.merged(old[i], new[i], (*path, i)) for i in range(shared)] + new[shared:]
+        if not (isinstance(old, dict) and isinstance(new, dict)) or path in self._maps:
+            return new
+        members = {}
+        for key in _in_order(old, new):
+            place = (*path, key)
+            if key in new and place not in self._other_parts:
+                members[key] = self.merged(old.get(key), new[key], place)
+            elif key in old and place not in self._holding_metrics:
+                members[key] = old[key]
+        return members
+
+
+def _in_order(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """The old keys, with each new one behind the key that it follows in the run."""
+    behind: dict[str | None, list[str]] = {}
+    anchor = None
+    for key in new:
+        if key in old:
+            anchor = key
+        else:
+            behind.setdefault(anchor, []).append(key)
+    return [*behind.get(None, []), *(k for key in old for k in (key, *behind.get(key, [])))]
+
+
+def _with_texts(data: Any, old: _Side, source: _Side | None) -> Any:
+    """Take over the texts, such as a generated answer, that both sides have at their top."""
+    if source and isinstance(old.node, dict) and isinstance(source.node, dict):
+        for key, text in source.node.items():
+            if isinstance(text, str) and key in old.section.metadata:
+                data = with_value(data, (*old.section.place, key), text)
+    return data
+
+
+def _with_new_metric(data: Any, old: _Side, twin: _Side | None, name: str) -> Any:
+    leaf = twin.section.leaves[name] if twin else None
+    if twin and leaf and leaf.form != "records" and len(twin.below(leaf.place)) == 1:
+        place = old.section.place + twin.below(leaf.place)
+        if isinstance(old.node, dict):
+            return with_value(data, place, value_at(twin.data, leaf.place))
+    raise FormatError(f"The golden has no place for {quote(name)}. Update the whole file.")
+
+
+def _with_new_part(
+    before: Any, outline: Outline | None, source: _Side | None, values: Golden, update: Update
+) -> Any:
+    if source and not source.outline.whole:
+        place, node = source.section.place, source.node
+        if inner := source.other_parts():
+            node = {key: child for key, child in node.items() if (key,) not in inner}
+    else:
+        place = _new_place(outline, update)
+        node = _node_like_siblings(before, outline, source, values, update)
+    data = parent = deepcopy(before)
+    for key in place:
+        parent = parent.setdefault(key, {})
+        if not isinstance(parent, dict):
+            raise FormatError(f"The golden's {quote(str(key))} cannot take a part. Rename it.")
+    parent.update(node)
+    return data
+
+
+def _new_place(outline: Outline | None, update: Update) -> Place:
+    places = [section.place for section in outline.sections.values()] if outline else []
+    named = {"test": update.identity.test, "gpu": update.identity.gpu}
+    place: Place = ()
+    for depth, level in enumerate(update.options.levels):
+        known = {p[depth] for p in places if len(p) > depth and p[:depth] == place}
+        key = named.get(level)
+        if level not in named and len(known) == 1:
+            key = str(known.pop())
+        if key is None:
+            way_out = "Name it with --gpu." if level == "gpu" else "Add its entry to the golden."
+            raise FormatError(f"The run does not say where in the golden it belongs. {way_out}")
+        place += (key,)
+    return place
+
+
+def _node_like_siblings(
+    before: Any, outline: Outline | None, source: _Side | None, values: Golden, update: Update
+) -> Any:
+    """A new part has what the test has on other GPUs, or else what any test has."""
+    sections = outline.sections if outline else {}
+    same_test = [s for part, s in sections.items() if part.test in (None, update.identity.test)]
+    for sibling in same_test:
+        shares_all = all(values.metrics.get(name) for name in sibling.leaves)
+        if outline and sibling.leaves and shares_all:
+            side = _Side(before, outline, sibling)
+            node = value_at(_with_part_updated(side, source, values, None), sibling.place)
+            # The other GPU's texts are its own results, unless the run has replaced them.
+            texts = {key for key, child in node.items() if isinstance(child, str)}
+            stale = (texts & sibling.metadata.keys()) - values.metadata.keys()
+            return {key: child for key, child in node.items() if key not in stale}
+    used = {name for s in same_test or sections.values() for name in (*s.leaves, *s.metadata)}
+    members = source.node if source and isinstance(source.node, dict) else plain_data(values)
+    wanted = {key: child for key, child in members.items() if key in used}
+    return wanted or {key: child for key, child in members.items() if key not in values.metadata}
+
+
+def _named_objects(node: Any) -> list[list[str]]:
+    """The keys of every object but the maps by step."""
+    if isinstance(node, list):
+        return [keys for item in node for keys in _named_objects(item)]
+    if not isinstance(node, dict) or all(map(str.isdigit, node)):
+        return []
+    return [list(node), *_named_objects(list(node.values()))]
+
+
+def _has_sorted_keys(data: Any) -> bool:
+    objects = [keys for keys in _named_objects(data) if len(keys) > 1]
+    return bool(objects) and all(keys == sorted(keys) for keys in objects)
+
+
+def _with_sorted_keys(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_with_sorted_keys(item) for item in node]
+    if not isinstance(node, dict) or all(map(str.isdigit, node)):
+        return node
+    return {key: _with_sorted_keys(node[key]) for key in sorted(node)}
