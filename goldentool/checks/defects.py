@@ -15,7 +15,7 @@ def defects(golden: Golden, rules: Rulebook) -> list[Finding]:
         return [finding("empty", "The file has no metric. Record a good run, or delete it.")]
     found = [*_headers(golden), *_absent(golden, rules), *_unchecked(rules)]
     found += _against_last_step(golden, rules)
-    if golden.legacy:
+    if golden.legacy and not golden.lists_are_meant:
         message = "The file has the old list form, which CI no longer reads. `update` replaces it."
         found.append(finding("legacy-format", message))
     return found

@@ -7,6 +7,7 @@ import typer
 
 from goldentool.cli.output import show, width
 from goldentool.commands.update import Chooser
+from goldentool.model.attention import urgency
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import count, printable
 from goldentool.refresh.plan import Edit, Planner
@@ -28,18 +29,24 @@ def chooser() -> Chooser:
 
 def _choose(edits: list[Edit], planner: Planner) -> list[Edit]:
     accepted, accept_the_rest = [], False
-    for number, edit in enumerate(sorted(edits, key=lambda edit: edit.result.rank()), 1):
+    for number, edit in enumerate(sorted(edits, key=lambda edit: urgency(edit.result)), 1):
         if accept_the_rest:
-            accepted += [edit] * (not edit.result.concerns)
+            if not edit.result.concerns:
+                accepted.append(edit)
             continue
         key, decided = _ask(edit, planner, f"[{number}/{len(edits)}]")
         if key == "q":
             break
         accept_the_rest = key == "A"
-        accepted += [decided] if decided else []
+        if decided:
+            accepted.append(decided)
     if not accepted:
         return []
-    typer.echo("\n" + "\n".join(f"  {printable(edit.result.title)}" for edit in accepted))
+    page = Page(width())
+    for edit in accepted:
+        page.say(edit.result.title, 2, hang=2)
+    typer.echo()
+    show(page)
     question = f"Write {count(len(accepted), 'golden')}? [y/N] "
     return accepted if _line(question).lower() in ("y", "yes") else []
 
@@ -47,7 +54,9 @@ def _choose(edits: list[Edit], planner: Planner) -> list[Edit]:
 def _ask(edit: Edit, planner: Planner, counter: str) -> tuple[str, Edit | None]:
     _present(edit)
     while True:
-        typer.echo(f"\n{counter} {_KEYS} ", nl=False)
+        prompt = Page(width())
+        prompt.say(f"{counter} {_KEYS}")
+        typer.echo(f"\n{str(prompt).rstrip()} ", nl=False)
         key = _key()
         typer.echo(printable(key))
         if key in ("s", "q"):

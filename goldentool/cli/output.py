@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from importlib import import_module
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from goldentool.model.report import Report
     from goldentool.render.page import Page
 
-_QUIET_SECONDS = 1.0
-_LOG_EVERY_SECONDS = 5.0
 _WIDEST = 110
 
 
@@ -131,25 +128,14 @@ def write(content: str) -> None:
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A counter on a terminal, and an occasional line in a log. Quick work prints nothing."""
-    on_terminal, due = sys.stderr.isatty(), time.monotonic() + _QUIET_SECONDS
+    """A bar on a terminal, and an occasional line in a log. Quick work prints nothing."""
+    from goldentool.render.progress import Bar, LogLines
 
-    def report(task: str, done: int, total: int) -> None:
-        nonlocal due
-        downloaded = task == "Downloading" and done == total
-        if on_terminal and done == total:
-            sys.stderr.write("\r\x1b[K")
-        elif time.monotonic() >= due or downloaded:
-            due = time.monotonic() + (0.1 if on_terminal else _LOG_EVERY_SECONDS)
-            line = f"{task}: {done:,} of {total:,}"
-            sys.stderr.write(f"\r\x1b[K{line}" if on_terminal else f"{line}\n")
-        sys.stderr.flush()
-
-    try:
-        yield report
-    finally:
-        if on_terminal:
-            sys.stderr.write("\r\x1b[K")
+    if not sys.stderr.isatty():
+        yield LogLines(sys.stderr).report
+        return
+    with closing(Bar(sys.stderr)) as bar:
+        yield bar.report
 
 
 @contextmanager

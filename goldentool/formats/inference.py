@@ -71,18 +71,16 @@ def updated(old: Document | None, update: Update) -> str:
     }
     is_bare = _is_request((old or run).data)
     if old is not None and update.metrics is not None:
-        data = _with_metrics(old, run, requests, update.metrics)
-    elif is_bare and len(requests) != 1:
+        return rewritten(old.text, old.data, _with_metrics(old, run, requests, update.metrics))
+    if is_bare and len(requests) != 1:
         raise FormatError(
             f"The golden is one bare request, but the run has {count(len(requests), 'request')}. "
             "If the form is meant to change, delete the golden first."
         )
-    elif is_bare:
+    if is_bare:
         [data] = requests.values()
     else:
         data = requests if _is_request(run.data) else run.data | requests
-    if old is not None and update.metrics is not None:
-        return rewritten(old.text, old.data, data)
     base = old or run
     return run.text if jsontext.same_data(data, run.data) else rewritten(base.text, base.data, data)
 

@@ -45,7 +45,7 @@ def read(data: Any, options: ReadOptions) -> Golden:
     for name, series in golden.metrics.items():
         if isinstance(data[name]["values"], list) and len(series):
             moved[name] = replace(series, steps=series.steps - series.steps[0] + options.first_step)
-    return replace(golden, metrics=moved)
+    return replace(golden, metrics=moved, lists_are_meant=True)
 
 
 def read_plain(data: Any) -> Golden | None:
@@ -85,8 +85,10 @@ def updated(old: Document | None, update: Update) -> str:
         return run.text if run_fits else write(run.values, old)
     if run_fits:
         fresh = run.data
+    elif keep_lists:
+        fresh = _lists(old, update)
     else:
-        fresh = _lists(old, update) if keep_lists else _entries(run.values)
+        fresh = _entries(run.values)
     data = _entries(old.values) if old.values.legacy and not keep_lists else dict(old.data)
     for name in old.values.metrics if update.metrics is None else update.metrics:
         if name in fresh:

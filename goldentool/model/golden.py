@@ -19,7 +19,7 @@ FormatName = Literal["series", "inference", "bridge", "serving", "table", "tree"
 
 # CI counts a placeholder string, and a step that a run lacks, as +infinity.
 PLACEHOLDER = float("inf")
-STEP_FORMATS = ("series", "bridge", "table")
+STEP_FORMATS = ("series", "bridge", "table", "tree")
 
 
 class Part(NamedTuple):
@@ -122,6 +122,9 @@ class Golden:
     is_part: bool = False
     """One of a file's `parts`. It may have only texts, such as a generated answer."""
     legacy: bool = False
+    """Its series are lists, whose steps follow from their headers."""
+    lists_are_meant: bool = False
+    """The config says where lists start, so the team's CI reads that form."""
     approximate: bool = False
     """Read from a console log, which has few digits and skips steps."""
     exact_by_default: bool = False

@@ -5,13 +5,18 @@ import math
 _BINARY_UNITS = (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
 
+def binary_unit(size: float) -> tuple[str, int]:
+    """The unit in which to give so many bytes, and how many it holds."""
+    return next((unit for unit in _BINARY_UNITS if abs(size) >= unit[1]), ("bytes", 1))
+
+
 def amount(value: float | None, unit: str = "", digits: int = 7) -> str:
     if value is None or not math.isfinite(value):
         return "no finite value"
     if unit == "bytes":
-        for name, size in _BINARY_UNITS:
-            if abs(value) >= size:
-                return f"{value / size:.2f} {name}"
+        name, size = binary_unit(value)
+        if size > 1:
+            return f"{value / size:.2f} {name}"
     if unit in ("GB", "TFLOP/s/GPU"):
         return f"{value:.2f} {unit}"
     whole = 10**digits <= abs(value) < 1e15

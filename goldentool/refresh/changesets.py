@@ -28,7 +28,7 @@ def changesets_of(edits: list[Edit], report: Report, how: UpdateOptions) -> Iter
             current[path] = edit.applied_to(current.get(path) or edit.case.old)
             files[path] = current[path].text.encode()
         results = [edit.result for edit in members]
-        yield Changeset(commit_message(results, report, how.reason), files)
+        yield Changeset(commit_message(results, report, how.reason, how.message), files)
 
 
 def write(

@@ -5,8 +5,8 @@ from typing import Any
 
 from goldentool.checks.defects import header_problems
 from goldentool.checks.gaps import non_finite
-from goldentool.formats import spans
 from goldentool.formats.document import Document, values_for
+from goldentool.formats.rewrite import rewritten
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import Golden, Series
 from goldentool.model.words import count, quoted
@@ -26,11 +26,13 @@ def mend(suite: Suite, path: str, committed: Document | None) -> list[Finding]:
     golden = document.golden
     if golden.format == "series" and not any(map(_is_list_form, document.data.values())):
         droppable = _droppable_gaps(suite, path, golden, committed)
+        data = dict(document.data)
         for name, series in _rewritten(golden, droppable):
             if len(series):
-                text = spans.put(text, (name,), _entry(document.data[name], series))
+                data[name] = _entry(data[name], series)
             else:
-                text = spans.remove(text, (name,))
+                del data[name]
+        text = rewritten(text, document.data, data)
         if droppable:
             entries = sum(int((~golden.metrics[name].finite).sum()) for name in droppable)
             deleted = count(entries, "entry", "entries")

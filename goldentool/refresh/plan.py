@@ -128,8 +128,8 @@ class Planner:
             return False
         if case.subject.select.metric:
             return not all(metric.passed for metric in result.metrics) or not result.metrics
-        outdated = case.old and (case.old.quirks or (case.old.golden and case.old.golden.legacy))
-        return result.status in ("fail", "new", "error") or bool(outdated)
+        has_old_form = result.has("legacy-format") or bool(case.old and case.old.quirks)
+        return result.status in ("fail", "new", "error") or has_old_form
 
 
 def _is_of_kind(result: Result, kind: str) -> bool:

@@ -1,14 +1,14 @@
 """A report as one page that opens offline."""
 
 from pathlib import Path
-from typing import Any
 
-from goldentool.model import units
+from goldentool.model import summaries, units
+from goldentool.model.attention import condensed
 from goldentool.model.comparison import MetricResult
 from goldentool.model.errors import needs_extra
 from goldentool.model.report import Report, Result
 from goldentool.model.words import printable
-from goldentool.render import phrases, tables
+from goldentool.render import charts, overview, phrases, tables
 from goldentool.render.views import view_of
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -45,37 +45,19 @@ def render(report: Report) -> str:
         units=units,
         outcome=view.badge,
         largest=_largest_move,
-        chart=_chart,
+        charts=charts,
+        overview=overview,
+        summaries=summaries,
+        condensed=condensed,
         plotly=Markup(get_plotlyjs()),
     )
 
 
 def _largest_move(result: Result) -> MetricResult | None:
     moved = [metric for metric in result.metrics if metric.change]
-    notable = [m for m in moved if m.fails_test and not m.within_tolerance] or moved
+    past_tolerance = [metric for metric in moved if metric.level_moved]
+    failing = [m for m in moved if m.fails_test and not m.within_tolerance]
+    notable = [m for m in past_tolerance if m.gated] or past_tolerance or failing or moved
     if result.history:
         return max(notable, key=lambda metric: metric.worsening, default=None)
     return max(notable, key=lambda metric: abs(metric.change or 0.0), default=None)
-
-
-def _chart(result: Result, metric: MetricResult) -> dict[str, Any] | None:
-    """Numbers, dates and commit ids only, since plotly reads markup in any text."""
-    if result.history:
-        points = [(r, lv) for r in result.history for lv in r.levels if lv.metric == metric.name]
-        return {
-            "bytes": metric.unit == "bytes",
-            "dates": [refresh.date for refresh, _ in points],
-            "commits": [refresh.commit[:10] for refresh, _ in points],
-            "levels": [level.level for _, level in points],
-        }
-    if metric.curve is None:
-        return None
-    return {
-        **vars(metric.curve),
-        "bytes": metric.unit == "bytes",
-        "below": metric.tolerance or 0.0,
-        "above": metric.upper_tolerance or metric.tolerance or 0.0,
-        "absolute": metric.absolute_tolerance or 0.0,
-        "window": metric.window,
-        "summary": metric.compared and [metric.compared.golden, metric.compared.run],
-    }

@@ -19,16 +19,18 @@ def render(report: Report) -> str:
         name = result.golden.rpartition("/")[2]
         name += f" [{result.gpu}]" if result.gpu and result.gpu not in name else ""
         names[result.test, name] += 1  # GitLab drops a case whose names repeat.
-        name += f" ({names[result.test, name]})" * (names[result.test, name] > 1)
+        if names[result.test, name] > 1:
+            name += f" ({names[result.test, name]})"
         attributes = {"classname": result.test, "name": name, "file": result.golden}
         case = ElementTree.SubElement(
             suite, "testcase", {k: printable(v) for k, v in attributes.items()}
         )
         outcomes[outcome] += 1
-        if outcome or result.findings:
+        if outcome or result.findings or result.not_compared:
             page = Page()
             text_result.describe(page, result, every_metric=True)
-            summary = {"message": printable(_summary(result))} if outcome else {}
+            message = f"{_summary(result)} {phrases.not_compared(result)}".rstrip()
+            summary = {"message": printable(message)} if outcome else {}
             ElementTree.SubElement(case, outcome or "system-out", summary).text = str(page)
     totals = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (suites, suite):
@@ -44,6 +46,4 @@ def _summary(result: Result) -> str:
     if result.diagnosis and not result.has("known-issue"):
         return result.diagnosis.conclusion
     known = [item for item in result.findings if item.code == "known-issue"]
-    return next(
-        (item.message for item in (*known, *result.concerns)), phrases.label(result).lower()
-    )
+    return next((item.message for item in (*known, *result.concerns)), phrases.outcome(result))

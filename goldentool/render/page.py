@@ -1,20 +1,24 @@
 """Lines for a terminal or a log. Style is kept apart from text, so text is never markup."""
 
-import textwrap
-from collections.abc import Sequence
+import io
+import re
+from collections.abc import Iterator, Sequence
 from typing import IO
 
-from goldentool.model.words import aligned, printable
+from goldentool.model.words import printable
 
 MOST_LISTED = 8
 """How many of a kind the text shows without --verbose."""
 
 STYLES = {
     **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "HEALED", "error"), "bold red"),
-    **dict.fromkeys(("WARNING", "KNOWN", "warning", "allowed"), "yellow"),
+    **dict.fromkeys(("WARNING", "SHIFT", "KNOWN", "warning", "allowed"), "yellow"),
     **dict.fromkeys(("PASS", "UPDATE"), "bold green"),
     **dict.fromkeys(("NEW", "note"), "cyan"),
 }
+# A URL, an absolute path, or a path that ends in a file's suffix and perhaps a line number.
+_TO_COPY = re.compile(r"://|^\W*/|\.[a-z]{2,5}(:\d+)*\W*$")
+_ROOM_FOR_TAG = 8
 
 
 class Page:
@@ -30,8 +34,6 @@ class Page:
     def tagged(self, tag: str, text: str, indent: int = 0) -> None:
         """A paragraph whose first word stands out."""
         first, *rest = self._wrapped(f"{tag} {text}", indent, 2)
-        if first.strip() == tag and rest:  # A long name stays beside its tag.
-            first = f"{first} {rest.pop(0).strip()}"
         self._add(first, STYLES.get(tag, "bold"), indent + len(tag))
         for line in rest:
             self._add(line)
@@ -42,10 +44,27 @@ class Page:
             line = (" " * indent + printable(line)).rstrip()
             self._add(line, style, len(line))
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], indent: int = 2) -> None:
-        cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-        for index, line in enumerate(aligned(cells)):
-            self.verbatim(line, indent, "dim" * (not index))
+    def table(
+        self, header: Sequence[str], rows: Sequence[Sequence[str]], indent: int = 2, name: int = 0
+    ) -> None:
+        """The column at index `name` has names, which wrap. The others have figures."""
+        # rich is slow to import, and the pre-commit hook prints no table.
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=self.width < 80)
+        for index, title in enumerate(header):
+            heading = Text("\n".join(map(printable, title.split("\n"))))
+            table.add_column(heading, justify="left" if index == name else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        drawn = io.StringIO()
+
+        room = self.width - indent
+        console = Console(file=drawn, width=room, height=1, color_system=None, force_jupyter=False)
+        console.print(table)
+        self.verbatim(drawn.getvalue(), indent)
 
     def more(self, hidden: int, what: str = "more") -> None:
         if hidden > 0:
@@ -55,8 +74,15 @@ class Page:
         if self._lines and self._lines[-1][0]:
             self._add("")
 
+    def extend(self, other: "Page") -> None:
+        self._lines += other._lines
+
+    @property
+    def height(self) -> int:
+        return len(self._lines)
+
     def __str__(self) -> str:
-        return "".join(line + "\n" for line, _, _ in self._lines)
+        return "".join(line + "\n" for line, _, _ in self._lines).rstrip("\n") + "\n"
 
     def print_styled(self, stream: IO[str]) -> None:
         from rich.console import Console
@@ -65,22 +91,32 @@ class Page:
         text = Text()
         for line, style, extent in self._lines:
             text.append(line[:extent], style).append(line[extent:] + "\n")
-        Console(file=stream, soft_wrap=True).print(text, end="")
+        text.rstrip()
+        Console(file=stream, soft_wrap=True).print(text)
 
     def _wrapped(self, text: str, indent: int, hang: int) -> list[str]:
-        line = " " * indent + printable(text)
-        if len(line) <= self.width:
-            return [line]
-        return textwrap.wrap(
-            line,
-            self.width,
-            subsequent_indent=" " * (indent + hang),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        """textwrap would drop the indent before a long name, or else break paths too."""
+        text = printable(text)
+        if indent + len(text) <= self.width:
+            return [" " * indent + text]
+        lines = [" " * indent]
+        for piece in _pieces(text, max(self.width - indent - hang, 2 * _ROOM_FOR_TAG)):
+            if lines[-1].strip() and len(lines[-1]) + len(piece.rstrip()) > self.width:
+                lines.append(" " * (indent + hang))
+            lines[-1] += piece
+        return [line.rstrip() for line in lines]
 
     def _add(self, line: str, style: str = "", extent: int = 0) -> None:
         # GitHub's runner would obey these as commands.
         if line.lstrip().startswith("::"):
             line = line.replace("::", "\\::", 1)
         self._lines.append((line.replace("##[", "#\\#["), style, extent))
+
+
+def _pieces(text: str, room: int) -> Iterator[str]:
+    """What stays on one line: a word with its spaces, or a long name's part up to `_` or `/`."""
+    for word in re.findall(r"[^ ]+ *", text):
+        if len(word.rstrip()) <= room - _ROOM_FOR_TAG or _TO_COPY.search(word):
+            yield word
+        else:
+            yield from re.findall(rf"(?:[^_/ ]{{1,{room - 1}}}[_/]?|[_/]) *", word)

@@ -1,16 +1,14 @@
-"""What every format says about a report, in plain words."""
+"""What every format says about one result, in plain words."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from goldentool.model import units
+from goldentool.model.attention import condensed, is_about_a_move
 from goldentool.model.comparison import Check, Example, MetricResult
 from goldentool.model.finding import Finding
 from goldentool.model.report import Result
-from goldentool.model.words import quote, quoted
+from goldentool.model.words import count, listing, quote, quoted
 
-SIBLING = "sibling-not-refreshed"
 BARS = "▁▂▃▄▅▆▇█"
 CHANGES = {
     "values": "with new values",
@@ -22,26 +20,34 @@ CHANGES = {
 }
 
 
-def problems(results: Sequence[Result]) -> str:
-    """`2 with errors, 5 with warnings`."""
-    errors = sum(result.blocked for result in results)
-    warned = sum(
-        not r.blocked and any(f.severity == "warning" for f in r.findings) for r in results
-    )
-    text = f"{errors:,} with errors" if errors else "no errors"
-    return f"{text}, {warned:,} with warnings" if warned else text
-
-
-def change_counts(results: Sequence[Result]) -> str:
-    return tally(Counter(result.change for result in results), CHANGES)
-
-
 def label(result: Result) -> str:
     if result.action in ("refused", "updated"):
         return "REFUSED" if result.action == "refused" else "UPDATE"
     if result.has("known-issue-healed"):
         return "HEALED"
     return "KNOWN" if result.has("known-issue") else result.status.upper()
+
+
+def outcome(result: Result) -> str:
+    return label(result).lower()
+
+
+def not_compared(result: Result) -> str:
+    """What follows the verdict when less was compared than CI compares."""
+    return f"({result.not_compared})" if result.not_compared else ""
+
+
+def about_siblings(result: Result) -> list[Finding]:
+    own = set(result.own_concerns)
+    return [item for item in result.concerns if item not in own]
+
+
+def further_evidence(result: Result) -> str | None:
+    """The diagnosis's evidence, unless a finding or a detail says the same."""
+    if result.diagnosis is None:
+        return None
+    said = {*result.diagnosis.details, *(item.message for item in result.findings)}
+    return None if result.diagnosis.evidence in said else result.diagnosis.evidence
 
 
 def severity(item: Finding) -> str:
@@ -69,16 +75,28 @@ def tolerance(metric: MetricResult) -> str:
     return " + ".join(parts)
 
 
+def is_only_inexact(metric: MetricResult) -> bool:
+    """It fails, but only because it must be equal bit for bit."""
+    return not metric.passed and metric.within_tolerance and metric.tolerance is not None
+
+
 def verdict(metric: MetricResult) -> str:
     gate = "gated" if metric.gated else "not gated"
+    if is_only_inexact(metric):
+        return f"is not bit-exact ({gate})"
     room = f", tolerance {tolerance(metric)}" if tolerance(metric) else ""
     return f"{'passes' if metric.passed else 'fails'} ({gate}{room})"
 
 
 def details(metric: MetricResult) -> Iterator[str]:
-    """The figures behind a failure, a sentence each."""
+    """The figures behind a verdict, a sentence each."""
     for check in metric.checks:
-        if not (metric.compared and check.kind == "approximate") and (check.counts or check.passed):
+        if check.kind == "approximate" and metric.compared:
+            continue  # The two summaries below say it.
+        if check.kind == "approximate" and is_only_inexact(metric):
+            if metric.tolerance or metric.absolute_tolerance:
+                yield _tolerated(check, metric)
+        elif check.counts or check.passed:
             yield describe_check(check)
     if metric.compared is None and metric.max_deviation is not None:
         typical = metric.median_failing_deviation
@@ -94,6 +112,13 @@ def details(metric: MetricResult) -> Iterator[str]:
     says_level = metric.compared is not None and metric.compared.what in ("mean", "value")
     if metric.golden_level is not None and not says_level:
         yield f"level {level(metric)}"
+
+
+def _tolerated(check: Check, metric: MetricResult) -> str:
+    room = f"the tolerance of {tolerance(metric)}"
+    if not check.failed_points:
+        return f"no point is past {room}"
+    return f"{count(check.failed_points, 'point')} past {room}, {check.allowed_points:,} allowed"
 
 
 def describe_check(check: Check) -> str:
@@ -149,20 +174,20 @@ def brief(metric: MetricResult) -> str:
     return "differs" if metric.differs else "unchanged"
 
 
-def gist(result: Result) -> str:
-    """A result's warnings in one line."""
-    concerns = result.own_concerns
-    flagged = [m for m in result.metrics if m.name in {item.metric for item in concerns}]
-    figures = [
-        f"{quote(m.name)} {units.percent(m.change, signed=True)}"
-        if m.level_moved or m.within_tolerance
-        else f"{quote(m.name)} "
-        + (f"off by up to {units.percent(m.max_deviation)}" if m.max_deviation else "differs")
-        for m in sorted(flagged, key=lambda metric: -metric.worsening)
-    ]
-    codes = ", ".join(dict.fromkeys(item.code for item in concerns))
-    config = f". Its config changed too: {config_changes(result)}" if result.config_changes else ""
-    return (f"{codes}: {', '.join(figures)}" if figures else concerns[0].message) + config
+def gist(result: Result) -> Iterator[str]:
+    """A result's warnings in short: a figure for each move, and the others as they are."""
+    metrics = {metric.name: metric for metric in result.metrics}
+    figures, others = [], []
+    for item in result.own_concerns:
+        metric = metrics.get(item.metric or "")
+        if is_about_a_move(item) and metric and metric.level_moved and metric.change is not None:
+            figures.append(f"{quote(metric.name)} {units.percent(metric.change, signed=True)}")
+        else:
+            others.append(item)
+    if figures:
+        yield f"Past tolerance: {listing(figures)}"
+    for item in condensed(result, others):
+        yield f"{item.code}: {message(item)}"
 
 
 def repeats(result: Result) -> str:
@@ -173,9 +198,10 @@ def repeats(result: Result) -> str:
 
 
 def config_changes(result: Result) -> str:
-    return quoted(
+    changes = (
         f"{c.key}: {c.old or 'absent'} -> {c.new or 'absent'}" for c in result.config_changes
     )
+    return f"Its config changed{' too' if result.change else ''}: {quoted(changes)}."
 
 
 def sparkline(values: Sequence[float | None], floor: float | None = None) -> str:
@@ -193,7 +219,3 @@ def sparkline(values: Sequence[float | None], floor: float | None = None) -> str
 def trend(metric: MetricResult) -> str:
     """The size of the deviation from the first step to the last."""
     return sparkline([value if value is None else abs(value) for value in metric.trend], floor=0.0)
-
-
-def tally(counts: Counter[Any], words: dict[str, str]) -> str:
-    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts[key])

@@ -1,108 +1,129 @@
 """Sections of Markdown that several commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from goldentool.model import units
+from goldentool.model import summaries, units
+from goldentool.model.attention import condensed
+from goldentool.model.finding import Finding
 from goldentool.model.report import Report, Result
-from goldentool.model.words import count
-from goldentool.render import escape, phrases, tables
-from goldentool.render.budget import Section
+from goldentool.model.words import count, listing
+from goldentool.render import overview, phrases
+from goldentool.render.budget import Section, Weight
 from goldentool.render.escape import code, prose, row, table_head
 
-_MOST_UNFOLDED = 10
-
-
-def attention(
-    report: Report, results: list[Result], *, labelled: bool = False, verdicts: bool = False
-) -> Iterator[Section]:
-    groups = Section("### Failing in the same way\n")
-    for group in report.groups:
-        by_gpu = ", ".join(f"{code(gpu)}: {number}" for gpu, number in group.by_gpu.items())
-        advice = prose(f"{group.conclusion} {group.next_step}")
-        groups.add("error", f"- **{count(len(group.goldens), 'test')}** ({by_gpu}). {advice}")
-    yield groups
-
-    grouped = {golden for group in report.groups for golden in group.goldens}
-    shown, folded = Section("### Needs attention\n"), Section.folded("More warnings")
-    siblings = Section.folded("Goldens whose other GPUs or environments were not refreshed")
-    unfolded = 0
-    for result in results:
-        is_red = verdicts and result.red
-        concerns = result.own_concerns
-        for item in result.concerns:
-            if item.code == phrases.SIBLING:
-                left = prose(item.message.partition(". ")[0])
-                siblings.add("warning", f"- {code(result.title)}: {left}.")
-        if not concerns and not (is_red and result.golden not in grouped):
-            continue
-        urgent = is_red or result.blocked
-        unfolded += not urgent
-        if not urgent and unfolded > _MOST_UNFOLDED:
-            folded.add("warning", f"- {code(result.title)}: {prose(phrases.gist(result))}")
-            continue
-        tag = f"**{phrases.label(result)}** " if labelled else ""
-        lines = [f"- {tag}{code(result.title)}"]
-        if is_red and result.diagnosis and result.golden not in grouped:
-            lines[0] += f": {prose(f'{result.diagnosis.conclusion} {result.diagnosis.next_step}')}"
-            if result.diagnosis.evidence not in [item.message for item in concerns]:
-                lines.append(f"  - Evidence: {prose(result.diagnosis.evidence)}")
-        lesser: list[str] = []
-        for item in concerns:
-            at = f" (line {item.line})" if item.line and item.file == result.golden else ""
-            kind = f"{phrases.severity(item)} {code(item.code)}{at}"
-            line = f"  - {kind}: {prose(phrases.message(item))}"
-            (lines if item.blocks or not urgent else lesser).append(line)
-        if result.config_changes:
-            lesser.append(f"  - Its config changed too: {prose(phrases.config_changes(result))}.")
-        shown.add("error" if urgent else "warning", "\n".join(lines))
-        if lesser:
-            shown.add("warning", "\n".join(lesser))
-    absent = Section("### Jobs without a result\n")
-    for job in report.absent_jobs:
-        absent.add("warning", f"- {code(job.job)}: {prose(job.reason)}")
-    yield from (shown, folded, siblings, absent)
-
-
-def next_steps(report: Report) -> Iterator[Section]:
-    notes = Section()
-    for notice in report.notices:
-        notes.add("warning", f"- Note: {prose(notice)}")
-    yield notes
-    for text, language in ((report.proposed_config, "toml"), (report.proposed_hook, "yaml")):
-        if text:
-            yield Section("Proposed:\n").add("essential", escape.block(text, language))
-    if report.next_command:
-        yield Section("Next:\n").add("essential", escape.block(report.next_command, "sh"))
-
-
-def everything(report: Report, results: list[Result]) -> Section:
-    lacking = f"; {len(report.not_in_run):,} more are not in the run" if report.not_in_run else ""
-    summary = f"All {count(len(results), 'golden')}{lacking}"
-    section = Section.folded(summary, table_head(("Golden", "Result", "Change in level")))
-    for result in results:
-        outcome = phrases.CHANGES[result.change] if result.change else phrases.label(result).lower()
-        notes = [code(item.code) for item in result.findings if item.severity == "note"]
-        state = filter(
-            None, (outcome, result.coverage, result.last_changed and code(result.last_changed))
-        )
-        moves = []
-        for metric in result.metrics:
-            if metric.compared and metric.compared.what == "mean" and metric.gated:
-                moves.append(f"{code(metric.name)} {prose(phrases.brief(metric))}")
-            elif metric.differs and metric.change != 0:
-                moves.append(f"{code(metric.name)} {units.percent(metric.change, signed=True)}")
-        described = ", ".join(dict.fromkeys((*state, *notes)))
-        section.add("detail", row((code(result.title), described, ", ".join(moves))))
-    return section
-
-
-def by_metric(results: list[Result]) -> Section:
-    note = "Worse and better count levels that moved past tolerance."
-    summary = Section(f"### By metric\n\n{table_head(tables.BY_METRIC)}", f"\n{note}")
-    for name, *cells in tables.by_metric(results):
-        summary.add("warning", row((code(name), *cells)))
-    return summary
+FEW = 5
+"""So many results are shown one by one. More are summed up."""
+MOST_UNFOLDED = 10
+_MOST_FINDINGS = 6
+_MOST_MOVES = 12
 
 
 def usual(report: Report, results: list[Result]) -> list[Section]:
-    return [*attention(report, results), *next_steps(report), everything(report, results)]
+    return [*attention(results), everything(report, results)]
+
+
+def concerns_entry(result: Result, tag: str = "") -> str | None:
+    if not result.own_concerns:
+        return None
+    return "\n".join([f"- {tag}{code(result.title)}", *finding_lines(result, result.own_concerns)])
+
+
+def attention(
+    results: Sequence[Result],
+    entry: Callable[[Result], str | None] = concerns_entry,
+    has_failed: Callable[[Result], bool] = lambda result: False,
+) -> Iterator[Section]:
+    """`entry` words a result, or gives None to pass over it. Failures rank with errors."""
+    shown = Section("Needs attention")
+    siblings = Section("Goldens whose other GPUs or environments were not refreshed", folded=True)
+    urgent = 0
+    for result in results:
+        for item in phrases.about_siblings(result):
+            siblings.add("warning", f"- {code(result.title)}: {prose(item.message)}")
+        if text := entry(result):
+            is_urgent = has_failed(result) or overview.state(result) in ("error", "allowed")
+            urgent += is_urgent
+            shown.add("error" if is_urgent else "warning", text)
+    shown.most_unfolded = max(urgent, MOST_UNFOLDED)
+    yield from (shown, siblings)
+
+
+def verdict_tag(result: Result) -> str:
+    return f"**{phrases.label(result)}** {prose(phrases.not_compared(result))}".rstrip() + " "
+
+
+def finding_lines(result: Result, findings: Sequence[Finding]) -> Iterator[str]:
+    merged = condensed(result, findings)
+    for item in merged[:_MOST_FINDINGS]:
+        at = f" (line {item.line})" if item.line and item.file == result.golden else ""
+        yield f"  - {phrases.severity(item)} {code(item.code)}{at}: {prose(phrases.message(item))}"
+    if rest := merged[_MOST_FINDINGS:]:
+        codes = listing(dict.fromkeys(code(item.code) for item in rest))
+        yield f"  - And {len(rest):,} more: {codes}."
+    if result.config_changes:
+        yield f"  - {prose(phrases.config_changes(result))}"
+
+
+def by_metric(results: Sequence[Result]) -> Section:
+    head, note = table_head(summaries.BY_METRIC), f"\n{summaries.BY_METRIC_NOTE}"
+    section = Section("By metric", head, note, most_unfolded=8)
+    for index, (name, *cells) in enumerate(summaries.by_metric(results)):
+        section.add("summary" if index < 8 else "figure", row((code(name), *cells)))
+    return section
+
+
+def new_goldens(results: Sequence[Result]) -> Section:
+    section = Section("New goldens", most_unfolded=FEW)
+    for result in results:
+        if result.outline:
+            outline = prose(summaries.outline_text(result.outline))
+            section.add("figure", f"- {code(result.title)}: {outline}")
+    return section
+
+
+def changes(
+    report: Report, results: list[Result], urgent: list[Section], outcome: Callable[[Result], str]
+) -> list[Section]:
+    """A few goldens get a row each. Many are summed up by metric, above what needs attention."""
+    if len(results) <= FEW:
+        return [*urgent, everything(report, results, folded=False, outcome=outcome)]
+    rows = everything(report, results, outcome=outcome)
+    return [by_metric(results), *urgent, new_goldens(results), rows]
+
+
+def everything(
+    report: Report,
+    results: Sequence[Result],
+    *,
+    folded: bool = True,
+    outcome: Callable[[Result], str] = phrases.outcome,
+) -> Section:
+    title = f"All {count(len(results), 'golden')}" if len(results) > 1 else "The golden"
+    if report.not_in_run:
+        title += f"; {len(report.not_in_run):,} more not in the run"
+    section = Section(title, table_head(("Golden", "Result", "Change in level")), folded=folded)
+    weight: Weight = "detail" if folded else "figure"
+    for result in results:
+        state = [outcome(result), prose(phrases.not_compared(result))]
+        facts = [" ".join(state).rstrip(), result.coverage]
+        facts += [code(result.last_changed)] if result.last_changed else []
+        facts += [code(item.code) for item in result.findings]
+        described = ", ".join(dict.fromkeys(filter(None, facts)))
+        section.add(weight, row((code(result.title), described, _levels(result))))
+    return section
+
+
+def _levels(result: Result) -> str:
+    if result.outline:
+        return prose(summaries.outline_text(result.outline))
+    moves = []
+    for metric in sorted(result.metrics, key=lambda metric: not metric.gated):
+        if metric.compared and metric.compared.what == "mean" and metric.gated:
+            moves.append(f"{code(metric.name)} {prose(phrases.brief(metric))}")
+        elif metric.differs and metric.change is None:
+            moves.append(f"{code(metric.name)} differs")
+        elif metric.differs and metric.change != 0:
+            moves.append(f"{code(metric.name)} {units.percent(metric.change, signed=True)}")
+    if len(moves) > _MOST_MOVES:
+        return listing(moves, _MOST_MOVES)
+    return ", ".join(moves)

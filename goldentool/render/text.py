@@ -1,4 +1,4 @@
-"""A report for a terminal or a CI log: failures first, and the next command last."""
+"""A report for a terminal or a CI log: the command's own text, and the next command last."""
 
 from dataclasses import dataclass
 
@@ -16,17 +16,21 @@ class View:
 
 def render(report: Report, view: View) -> Page:
     page = Page(view.width)
-    view_of(report).text(page, report, view.verbose)
+    command = view_of(report)
+    command.text(page, report, view.verbose)
     page.gap()
     if report.absent_jobs:
         page.say(f"No result from {count(len(report.absent_jobs), 'job')}:", style="yellow")
         for job in report.absent_jobs:
             page.say(f"{job.job}: {job.reason}", 2, hang=2)
-    for notice in report.notices:
-        page.say(notice)
+    if not command.places_notices:
+        for notice in report.notices:
+            page.say(notice)
     if report.request_url:
         page.verbatim(f"Request: {report.request_url}", style="bold")
     if report.next_command:
         page.gap()
+        if caution := command.caution(report):
+            page.say(caution, style="yellow")
         page.verbatim(f"Next: {report.next_command}".replace("\n", "\\n"), style="bold")
     return page

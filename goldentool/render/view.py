@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from goldentool.model.attention import urgency
 from goldentool.model.report import Report, Result
 from goldentool.model.words import count
-from goldentool.render import sections
+from goldentool.render import overview, sections
 from goldentool.render.budget import Section
 from goldentool.render.page import Page
 
@@ -15,7 +16,7 @@ Outcome = Literal["failure", "error", "skipped"] | None
 
 
 def by_rank(report: Report) -> list[Result]:
-    return sorted(report.results, key=Result.rank)
+    return sorted(report.results, key=urgency)
 
 
 def as_given(report: Report) -> list[Result]:
@@ -34,10 +35,8 @@ def _fail_on_errors(report: Report) -> list[Outcome]:
     return ["failure" if result.blocked else None for result in report.results]
 
 
-def _worst_severity(result: Result) -> str:
-    if result.blocked:
-        return "error"
-    return "warning" if result.concerns else "ok"
+def _no_caution(report: Report) -> str | None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,13 @@ class CommandView:
     order: Callable[[Report], list[Result]] = by_rank
     outcomes: Callable[[Report], list[Outcome]] = _fail_on_errors
     """For JUnit, one for each of the report's results."""
-    badge: Callable[[Result], str] = _worst_severity
+    badge: Callable[[Result], str] = overview.state
     """A result's state in one word, for the HTML page."""
+    caution: Callable[[Report], str | None] = _no_caution
+    """What a reader must know before running the next command."""
+    places_notices: bool = False
+    """`text` shows the report's notices itself."""
     sums_up_metrics: bool = False
-    """The HTML page has the table by metric."""
+    """The HTML page has the table by metric, and the picture of the moves by GPU."""
     annotates: bool = False
     """In GitHub Actions, findings are also shown beside their lines."""

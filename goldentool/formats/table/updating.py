@@ -215,8 +215,11 @@ class _GridRows:
             return indent + "".join(c + gap for c, gap in zip(row, [*gaps, ""], strict=True))
         all_quoted = like.count('"') >= 2 * len(row)
         out = io.StringIO()
-        quoting = csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL
-        csv.writer(out, delimiter=self._grid.delimiter, quoting=quoting).writerow(row)
+        csv.writer(
+            out,
+            delimiter=self._grid.delimiter,
+            quoting=csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL,
+        ).writerow(row)
         return out.getvalue().removesuffix("\r\n")
 
 

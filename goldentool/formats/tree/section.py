@@ -241,11 +241,11 @@ def _grid(node: dict[str, Any], outer: Grid) -> Grid:
     starts = [int(node[key]) for key in _START_KEYS if _is_step(node.get(key))]
     intervals = [int(node[key]) for key in _INTERVAL_KEYS if _is_step(node.get(key)) and node[key]]
     listed = node.get(step_name(node) or "")
-    has_steps = isinstance(listed, list) and all(map(_is_step, listed))
+    steps = listed if isinstance(listed, list) and all(map(_is_step, listed)) else []
     return Grid(
         starts[0] if starts else outer.start,
         intervals[0] if intervals else outer.interval,
-        tuple(map(int, listed)) if has_steps and listed == sorted({*listed}) else outer.listed,
+        tuple(map(int, steps)) if steps and steps == sorted({*steps}) else outer.listed,
     )
 
 

@@ -48,15 +48,35 @@ function rangeWithoutFirstStep(data) {
   return outlier ? [low * 0.85, high * 1.15] : undefined;
 }
 
+// Sizes are drawn in the unit that the text gives them in.
+function inUnit(data) {
+  if (!data.unitSize) return data;
+  const scale = (values) => values?.map((y) => (y === null ? null : y / data.unitSize));
+  const scaled = ["golden", "run", "summary", "levels"].map((key) => [key, scale(data[key])]);
+  return { ...data, ...Object.fromEntries(scaled), absolute: data.absolute / data.unitSize };
+}
+
+// Curves that differ in their last digits look like one, so their difference has its own axis.
+function difference(data) {
+  if (!data.steps || data.steps.length < 2) return [];
+  const y = data.golden.map((golden, i) =>
+    golden && data.run[i] !== null ? (100 * (data.run[i] - golden)) / Math.abs(golden) : null,
+  );
+  if (!y.some(Boolean)) return [];
+  const line = { color: colour("--doubt"), width: 1.5 };
+  return [{ x: data.steps, y, yaxis: "y2", name: "difference", mode: "lines", line, connectgaps: true }];
+}
+
 function draw(chart) {
-  chart.numbers ??= JSON.parse(chart.querySelector("script").textContent);
+  chart.numbers ??= inUnit(JSON.parse(chart.querySelector("script").textContent));
   const data = chart.numbers;
   const level = { x: data.dates, y: data.levels, text: data.commits, name: "level" };
   const traces = data.dates
     ? [{ ...level, mode: "lines+markers", line: { shape: "hv", color: colour("--run") } }]
     : comparison(data);
   const axis = { gridcolor: colour("--rule"), zeroline: false, automargin: true };
-  const bytes = { tickformat: ".4~s", ticksuffix: "B" };
+  const below = difference(data);
+  const ticksuffix = data.unit ? ` ${data.unit}` : "";
   const shapes = (data.window ? [data.window] : []).map(([x0, x1]) => ({
     type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1,
     line: { color: colour("--doubt"), dash: "dot", width: 1.5 },
@@ -70,11 +90,15 @@ function draw(chart) {
     font: { color: colour("--ink"), size: 11 },
     legend: { orientation: "h", y: -0.14, traceorder: "normal" },
     hovermode: "x unified",
-    xaxis: { ...axis },
-    yaxis: { ...axis, ...(data.bytes ? bytes : {}), range: rangeWithoutFirstStep(data) },
+    xaxis: { ...axis, anchor: below.length ? "y2" : "y" },
+    yaxis: { ...axis, ticksuffix, domain: [below.length ? 0.38 : 0, 1], range: rangeWithoutFirstStep(data) },
+    yaxis2: {
+      ...axis, domain: [0, 0.3], ticksuffix: "%", exponentformat: "e", rangemode: "tozero",
+      zeroline: true, zerolinecolor: colour("--quiet"),
+    },
   };
   const buttons = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
-  Plotly.react(chart, traces, layout, { responsive: true, displaylogo: false, modeBarButtons: buttons });
+  Plotly.react(chart, [...traces, ...below], layout, { responsive: true, displaylogo: false, modeBarButtons: buttons });
 }
 
 function toggle(row) {

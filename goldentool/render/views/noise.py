@@ -47,13 +47,12 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
 
 
 def _markdown(report: Report, results: list[Result]) -> Iterator[Section]:
-    yield from sections.attention(report, results)
-    yield from sections.next_steps(report)
+    yield from sections.attention(results)
+    noise = Section("Noise", table_head(("golden", *tables.NOISE)))
     for result in results:
-        noise = Section(f"Noise in {code(result.title)}:\n\n{table_head(tables.NOISE)}")
         for name, *cells in tables.noise(result):
-            noise.add("figure", row((code(name), *map(prose, cells))))
-        yield noise
+            noise.add("figure", row((code(result.title), code(name), *map(prose, cells))))
+    yield noise
     yield sections.everything(report, results)
 
 

@@ -1,67 +1,128 @@
-"""`status`: the suite by test and GPU."""
+"""`status`: what needs doing, and for a few tests the matrix by GPU."""
 
-from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 
-from goldentool.model.report import Coverage, Report, Result
+from goldentool.model.attention import condensed
+from goldentool.model.report import Report, Result
 from goldentool.model.words import count
-from goldentool.render import phrases
-from goldentool.render.page import Page
+from goldentool.render import overview, sections
+from goldentool.render.budget import Section
+from goldentool.render.escape import code, prose
+from goldentool.render.page import MOST_LISTED, Page
 from goldentool.render.view import CommandView, as_given
 
-_LISTED: tuple[Coverage, ...] = ("missing", "quarantined", "unreferenced")
-
-
+_MOST_TESTS_IN_MATRIX = 20
+_STALE_AFTER_DAYS = 365
 _MARKS = {"quarantined": "q", "unreferenced": "?"}
+_LEGEND = (
+    "Cells give the age in days. ! error, ~ warning, q quarantined, ? in no recipe, "
+    "MISS needed by CI, . no golden."
+)
 
 
-_COVERAGE: dict[Coverage | None, str] = {
-    "used": "used by CI",
-    "missing": "missing",
-    "quarantined": "quarantined",
-    "release": "of release tests",
-    "resume-copy": "copies of resumed halves",
-    "unreferenced": "in no recipe",
-}
+@dataclass(frozen=True)
+class _Chore:
+    title: str
+    advice: str
+    entries: list[tuple[str, str]]
+    """A golden's name, and what there is to say about it."""
+
+
+def _chores(results: Sequence[Result]) -> list[_Chore]:
+    in_use = sorted(filter(overview.matters_to_ci, results), key=lambda r: r.coverage != "used")
+    aged = sorted(((_age(r) or 0, r.title) for r in in_use), key=lambda pair: -pair[0])
+    known = [(r.title, f.message) for r in results for f in r.findings if f.code == "known-issue"]
+    chores = [
+        _Chore(
+            "Missing",
+            "CI runs these tests without a golden. Record a run of each.",
+            [(result.golden, "") for result in results if result.coverage == "missing"],
+        ),
+        _Chore(
+            "Broken",
+            "`goldentool validate` has the details.",
+            [(r.title, _errors(r)) for r in in_use if r.blocked and r.coverage != "missing"],
+        ),
+        _Chore(
+            "Not refreshed for over a year",
+            "Check that these tests still run.",
+            [(title, count(age, "day")) for age, title in aged if age > _STALE_AFTER_DAYS],
+        ),
+        _Chore("Known issues", "Remove each from the config once its test passes.", known),
+    ]
+    return [chore for chore in chores if chore.entries]
+
+
+def _errors(result: Result) -> str:
+    errors = condensed(result, [item for item in result.findings if item.blocks])
+    return ", ".join(dict.fromkeys(item.code for item in errors))
+
+
+def _age(result: Result) -> int | None:
+    if result.last_changed is None:
+        return None
+    return max((date.today() - date.fromisoformat(result.last_changed)).days, 0)
+
+
+def _present(report: Report) -> list[Result]:
+    return [result for result in report.results if result.coverage != "missing"]
 
 
 def _headline(report: Report) -> str:
-    return f"{count(len(report.results), 'golden')}: {phrases.problems(report.results)}"
+    present = _present(report)
+    headline = f"{count(len(present), 'golden')}: {overview.problems(present)}"
+    missing = len(report.results) - len(present)
+    return f"{headline}; {missing:,} missing" if missing else headline
+
+
+def _summary(report: Report) -> list[str]:
+    present, sentences = _present(report), []
+    if uses := overview.tally(present, lambda result: result.coverage, overview.COVERAGE):
+        sentences.append(f"{uses}.")
+    if idle := sum(r.blocked and not overview.matters_to_ci(r) for r in present):
+        sentences.append(f"CI does not read {idle:,} of those with errors.")
+    return sentences
 
 
 def _text(page: Page, report: Report, verbose: bool) -> None:
+    page.say(_headline(report) + ".", style="bold")
+    for sentence in _summary(report):
+        page.say(sentence)
+    most = None if verbose else MOST_LISTED
+    for chore in _chores(report.results):
+        page.gap()
+        page.tagged(f"{chore.title} ({len(chore.entries):,}):", chore.advice)
+        for name, remark in chore.entries[:most]:
+            if remark:
+                page.say(f"{name}: {remark}", 2, hang=4)
+            else:
+                page.verbatim(name, 2)
+        page.more(len(chore.entries) - len(chore.entries[:most]))
+    page.gap()
+    for notice in report.notices[:most]:
+        page.say(notice, hang=2)
+    page.more(len(report.notices) - len(report.notices[:most]), "more notices")
+    page.gap()
+    if verbose or len({result.test for result in report.results}) <= _MOST_TESTS_IN_MATRIX:
+        _matrix(page, report.results)
+    else:
+        page.say("For the matrix by test and GPU, select tests with --test, or pass --verbose.")
+    if verbose:
+        _unused(page, report.results)
+
+
+def _matrix(page: Page, results: Sequence[Result]) -> None:
     cells: dict[str, dict[tuple[str, str], list[Result]]] = {}
-    for result in report.results:
+    for result in results:
         column = (result.gpu or "-", "/".join(filter(None, (result.env, result.dtype))))
         cells.setdefault(result.test, {}).setdefault(column, []).append(result)
     columns = sorted({column for row in cells.values() for column in row})
-    width = max(6, *(len(part) + 1 for column in columns for part in column))
-    for part in range(2):
-        names = "".join(column[part].ljust(width) for column in columns)
-        page.verbatim(names + "test" * part, style="dim")
-    for test, row in cells.items():
-        page.verbatim("".join(_cell(row.get(column, [])).ljust(width) for column in columns) + test)
-    page.gap()
-    page.say(
-        "Cells give the age in days. ! error, ~ warning, q quarantined, ? in no recipe, "
-        "MISS needed by CI, . no golden.",
-        style="dim",
-    )
-    for kind in _LISTED:
-        listed = [result for result in report.results if result.coverage == kind]
-        if listed and (verbose or kind == "missing"):
-            page.gap()
-            page.say(f"{_COVERAGE[kind].capitalize()}:", style="bold")
-            page.verbatim("\n".join(result.golden for result in listed), 2)
-    page.gap()
-    page.say(_headline(report) + ".", style="bold")
-    kinds = Counter(result.coverage for result in report.results)
-    if tally := [f"{kinds[kind]:,} {word}" for kind, word in _COVERAGE.items() if kind in kinds]:
-        page.say(", ".join(tally) + ". --verbose lists the unused files.")
-    codes = Counter(code for r in report.results for code in {item.code for item in r.concerns})
-    if codes:
-        found = ", ".join(f"{code} {number:,}" for code, number in codes.most_common())
-        page.say(f"Files by defect: {found}. `goldentool validate` has the details.")
+    header = [*("\n".join(column).rstrip() for column in columns), "test"]
+    rows = [[*(_cell(row.get(c, [])) for c in columns), test] for test, row in cells.items()]
+    page.say(_LEGEND, style="dim")
+    page.table(header, rows, indent=0, name=len(columns))
 
 
 def _cell(results: list[Result]) -> str:
@@ -71,10 +132,26 @@ def _cell(results: list[Result]) -> str:
     main = min(results, key=lambda r: (r.coverage != "missing", r.coverage != "used", r.resumed))
     if main.coverage == "missing":
         return "MISS"
-    changed = main.last_changed and date.fromisoformat(main.last_changed)
-    age = str(max((date.today() - changed).days, 0)) if changed else "yes"
-    defect = "!" if main.blocked else "~" * bool(main.concerns)
-    return age + defect + _MARKS.get(main.coverage or "", "")
+    age = _age(main)
+    defect = {"error": "!", "ok": ""}.get(overview.state(main), "~")
+    return f"{'yes' if age is None else age}{defect}{_MARKS.get(main.coverage or '', '')}"
 
 
-VIEW = CommandView(_text, _headline, order=as_given)
+def _unused(page: Page, results: Sequence[Result]) -> None:
+    for kind in ("quarantined", "unreferenced"):
+        if paths := [result.golden for result in results if result.coverage == kind]:
+            page.gap()
+            page.say(f"{overview.COVERAGE[kind].capitalize()}:", style="bold")
+            page.verbatim("\n".join(paths), 2)
+
+
+def _markdown(report: Report, results: list[Result]) -> Iterator[Section]:
+    for chore in _chores(results):
+        section = Section(chore.title, f"{chore.advice}\n", most_unfolded=MOST_LISTED)
+        for name, remark in chore.entries:
+            section.add("warning", f"- {code(name)}" + (f": {prose(remark)}" if remark else ""))
+        yield section
+    yield sections.everything(report, results, outcome=overview.state)
+
+
+VIEW = CommandView(_text, _headline, _summary, _markdown, order=as_given, places_notices=True)

@@ -1,22 +1,35 @@
 """`update`: what was refused, what was left, and the commit."""
 
-from collections import Counter
-from collections.abc import Iterator
-
+from goldentool.checks.fleet import without_shared_warnings
+from goldentool.model.attention import urgency
 from goldentool.model.finding import UNALLOWABLE_CODES
-from goldentool.model.report import Report, Result
+from goldentool.model.report import Commit, Report, Result
+from goldentool.model.summaries import refresh_caveat
 from goldentool.model.words import count, quote
-from goldentool.render import phrases, sections
+from goldentool.render import overview, phrases, sections
 from goldentool.render.budget import Section
 from goldentool.render.page import MOST_LISTED, Page
-from goldentool.render.text_result import show_concerns
+from goldentool.render.text_result import show_concerns, show_findings, show_shifts, show_title
 from goldentool.render.view import CommandView, Outcome, by_rank
+
+_LINES_OF_PREVIEW = 90
+_LINES_OF_COMMIT = 40
 
 
 def _headline(report: Report) -> str:
     done = "updated" if report.written else "to update"
     words = {"refused": "refused", "updated": done, "left": "left", "unchanged": "unchanged"}
-    return phrases.tally(Counter(result.action for result in report.results), words)
+    headline = overview.tally(report.results, lambda result: result.action, words)
+    if allowed := sum(overview.state(result) == "allowed" for result in report.results):
+        headline += f"; {allowed:,} with allowed errors"
+    return overview.with_shifts(headline, report)
+
+
+def _caution(report: Report) -> str | None:
+    """After a refusal, the next command refreshes the other goldens."""
+    if report.ok:
+        return None
+    return refresh_caveat([r for r in report.results if r.action == "left" and r.red])
 
 
 def _outcomes(report: Report) -> list[Outcome]:
@@ -27,57 +40,88 @@ def _outcomes(report: Report) -> list[Outcome]:
 
 
 def _text(page: Page, report: Report, verbose: bool) -> None:
+    if not report.commits:  # Otherwise the commit's message opens with them.
+        show_shifts(page, report, verbose)
     results = by_rank(report)
     for result in results:
         if result.action == "refused":
             page.gap()
             show_concerns(page, "REFUSED", result)
-    failing = [r for r in results if r.action == "left" and r.red and r.diagnosis and report.ok]
-    page.gap()
-    for result in failing[: None if verbose else MOST_LISTED]:
-        page.tagged("LEFT", f"{result.title}: {result.diagnosis and result.diagnosis.conclusion}")
-    page.more(0 if verbose else len(failing) - MOST_LISTED, "more that still fail")
+    if report.ok:
+        still_red = [r for r in results if r.red and r.action in ("left", "unchanged")]
+        _left(page, still_red, verbose)
     for commit in report.commits:
-        page.gap()
-        lines = commit.message.splitlines()
-        shown = lines if verbose or not report.written else lines[:40]
-        page.verbatim("\n".join(shown), 4)
-        page.more(len(lines) - len(shown), "more lines")
-    updated = [result for result in results if result.action == "updated"]
+        most = _LINES_OF_COMMIT if report.written else _LINES_OF_PREVIEW
+        _message(page, commit, None if verbose else most)
     page.gap()
     page.say(_headline(report) + ".", style="bold")
-    if warned := sum(bool(result.concerns) for result in updated):
+    if warned := sum(bool(r.own_concerns) for r in results if r.action == "updated"):
         page.say(f"{count(warned, 'golden')} with warnings or overrides: read the commit message.")
     on = f" on {quote(report.branch)}" if report.branch else ""
     for commit in report.commits:
         if commit.sha:
             page.say(f"Committed {commit.sha[:10]}{on}: {commit.message.splitlines()[0]}", hang=2)
+    _what_was_written(page, report)
+
+
+def _left(page: Page, results: list[Result], verbose: bool) -> None:
+    shown = results if verbose else results[:MOST_LISTED]
+    page.gap()
+    for result in shown:
+        if result.diagnosis:
+            show_title(page, "LEFT", result)
+            page.say(result.diagnosis.conclusion, 2)
+        else:
+            show_title(page, phrases.label(result), result)
+            show_findings(page, result, result.own_concerns)
+    page.more(len(results) - len(shown), "more that still fail")
+
+
+def _message(page: Page, commit: Commit, most: int | None) -> None:
+    lines = commit.message.splitlines()
+    page.gap()
+    for line in lines[:most]:
+        text = line.lstrip()
+        if text:
+            page.say(text, 4 + len(line) - len(text), hang=4)
+        else:
+            page.gap()
+    page.more(len(lines) - len(lines[:most]), "more lines")
+
+
+def _what_was_written(page: Page, report: Report) -> None:
     if not report.ok:
         page.say("The guard refused, so nothing was written.")
-        refused = (r for r in results if r.action == "refused")
-        codes = {item.code for r in refused for item in r.findings if item.blocks}
+        refused = (result for result in report.results if result.action == "refused")
+        codes = {item.code for result in refused for item in result.findings if item.blocks}
         if flags := " ".join(f"--allow {code}" for code in sorted(codes - UNALLOWABLE_CODES)):
             page.say(f"If the change is meant, add {flags} --reason TEXT.")
     elif not report.commits:
-        left = any(result.action == "left" and result.status == "pass" for result in results)
-        page.say("Nothing to update." + " --all also takes goldens that differ but pass." * left)
+        if any(r.action == "left" and r.status == "pass" and not r.red for r in report.results):
+            page.say("Nothing to update. --all also takes goldens that differ but pass.")
+        else:
+            page.say("Nothing to update.")
     elif not report.written:
         page.say("A dry run: nothing was written.")
     elif not report.commits[0].sha:
         page.say("Written, but not committed.")
 
 
-def _markdown(report: Report, results: list[Result]) -> Iterator[Section]:
-    yield from sections.attention(report, results, labelled=True)
-    yield from sections.next_steps(report)
-    yield sections.by_metric(results)
-    yield sections.everything(report, results)
+def _markdown(report: Report, results: list[Result]) -> list[Section]:
+    unshared = sorted(without_shared_warnings(results, report.shifts), key=urgency)
+    attention = sections.attention(
+        unshared, lambda result: sections.concerns_entry(result, sections.verdict_tag(result))
+    )
+    return sections.changes(report, results, list(attention), phrases.outcome)
 
 
 VIEW = CommandView(
     _text,
     _headline,
+    summary=overview.shift_sentences,
     markdown=_markdown,
     outcomes=_outcomes,
-    badge=lambda result: phrases.label(result).lower(),
+    badge=phrases.outcome,
+    caution=_caution,
+    sums_up_metrics=True,
 )

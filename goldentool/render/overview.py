@@ -1,0 +1,149 @@
+"""Many results in a few words: headlines, counts and what a group has in common."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from goldentool.model import summaries
+from goldentool.model.finding import Finding
+from goldentool.model.report import Coverage, Group, Report, Result
+from goldentool.model.words import count, listing
+
+COVERAGE: dict[Coverage | None, str] = {
+    "used": "used by CI",
+    "release": "of release tests",
+    "missing": "missing",
+    "quarantined": "quarantined",
+    "resume-copy": "copies of resumed halves",
+    "unreferenced": "in no recipe",
+}
+_MOST_SHIFTS = 6
+_MOST_SHARED_DETAILS = 4
+
+
+def matters_to_ci(result: Result) -> bool:
+    """Without a test matrix, any golden may."""
+    return result.coverage in (None, "used", "release", "missing")
+
+
+def tally(
+    results: Iterable[Result], kind: Callable[[Result], Any], words: Mapping[Any, str]
+) -> str:
+    """`2 failed, 1 passed (exact checks not made)`, in the order of `words`."""
+    gaps: dict[Any, list[str | None]] = {}
+    for result in results:
+        gaps.setdefault(kind(result), []).append(result.not_compared)
+    return ", ".join(
+        f"{len(gaps[key]):,} {word}{_not_compared(gaps[key])}"
+        for key, word in words.items()
+        if key in gaps
+    )
+
+
+def _not_compared(gaps: list[str | None]) -> str:
+    counts = Counter(filter(None, gaps)).most_common()
+    parts = [text if number == len(gaps) else f"{text} in {number:,}" for text, number in counts]
+    return f" ({listing(parts, 3)})" if parts else ""
+
+
+def problems(results: Iterable[Result]) -> str:
+    """`2 with errors, 5 with warnings`. A golden counts once, for its gravest finding."""
+    states = Counter(map(state, results))
+    parts = [f"{states['error']:,} with errors"] if states["error"] else []
+    if states["allowed"]:
+        parts.append(f"{states['allowed']:,} with allowed errors")
+    parts = parts or ["no errors"]
+    if states["warning"]:
+        parts.append(f"{states['warning']:,} with warnings")
+    return ", ".join(parts)
+
+
+def state(result: Result) -> str:
+    if result.blocked:
+        return "error"
+    if any(item.allowed for item in result.findings):
+        return "allowed"
+    return "warning" if result.concerns else "ok"
+
+
+def with_shifts(headline: str, report: Report) -> str:
+    return f"{headline}; {summaries.shifts_in_brief(report.shifts)}" if report.shifts else headline
+
+
+def shift_sentences(report: Report, *, every: bool = False) -> list[str]:
+    shown = report.shifts if every else report.shifts[:_MOST_SHIFTS]
+    sentences = list(map(summaries.shift_sentence, shown))
+    if hidden := len(report.shifts) - len(shown):
+        sentences.append(f"And {count(hidden, 'more shared shift')}.")
+    return sentences
+
+
+def by_code(results: Sequence[Result]) -> Iterator[str]:
+    """`Goldens with errors: non-finite 30, regression 2.`, and the same for warnings."""
+    kinds: dict[str, Callable[[Finding], bool]] = {
+        "errors": lambda item: item.blocks,
+        "allowed errors": lambda item: item.allowed is not None,
+        "warnings": lambda item: item.severity == "warning",
+    }
+    for name, is_of_kind in kinds.items():
+        codes = Counter(
+            code
+            for result in results
+            for code in dict.fromkeys(item.code for item in result.findings if is_of_kind(item))
+        )
+        if codes:
+            counts = ", ".join(f"{code} {number:,}" for code, number in codes.most_common())
+            yield f"Goldens with {name}: {counts}."
+
+
+@dataclass(frozen=True)
+class Alike:
+    """A group of failures, with its members."""
+
+    group: Group
+    members: list[Result]
+
+    @property
+    def by_gpu(self) -> str:
+        return ", ".join(f"{gpu}: {number:,}" for gpu, number in self.group.by_gpu.items())
+
+    def shared_details(self) -> dict[str, str]:
+        """Each detail that members share, and the sentence that says it once for them."""
+        counts = Counter(text for r in self.members if r.diagnosis for text in r.diagnosis.details)
+        return {
+            text: text if number == len(self.members) else f"In {number:,} of them: {text}"
+            for text, number in counts.most_common(_MOST_SHARED_DETAILS)
+            if number > 1
+        }
+
+    @property
+    def advice(self) -> str:
+        return advice(self.group.next_step, self.members)
+
+
+def alike(report: Report, results: Sequence[Result]) -> tuple[list[Alike], list[Result]]:
+    """The report's groups, and the results that are in none. Both keep the given order."""
+    groups = [Alike(group, []) for group in report.groups]
+    # A file that serves several GPUs can be in several groups, so its path alone is no key.
+    home = {(path, each.group.kind): each for each in groups for path in each.group.goldens}
+    others = []
+    for result in results:
+        found = home.get((result.golden, result.diagnosis.kind)) if result.diagnosis else None
+        if found and result.red:
+            found.members.append(result)
+        else:
+            others.append(result)
+    return groups, others
+
+
+def advice(next_step: str, results: Sequence[Result]) -> str:
+    """The next step. If that is a refresh, also what it would make the new normal."""
+    caveat = refresh_caveat(results)
+    return f"{next_step} {caveat}" if caveat else next_step
+
+
+def refresh_caveat(results: Sequence[Result]) -> str | None:
+    """For those of the results whose diagnosis advises a refresh."""
+    stale = [r for r in results if r.red and r.diagnosis and r.diagnosis.refresh]
+    return summaries.refresh_caveat(stale)
