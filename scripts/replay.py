@@ -69,6 +69,8 @@ def main() -> None:
         print(f"    {errors[0].code}: {errors[0].message}")
     agreeing = sum(item.diffed.status == item.row["status"] for item in replayed)
     print(f"The verdict is CI's in {agreeing:,} of {len(rows):,} refreshes.")
+    kinds = Counter(item.diffed.diagnosis.kind for item in replayed if item.diffed.diagnosis)
+    print(f"Conclusions on the {kinds.total():,} that fail: {dict(kinds.most_common())}")
     print(f"The guard stops {len(stopped)} ({len(stopped) / len(rows):.1%}): {dict(codes)}")
 
 

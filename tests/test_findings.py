@@ -270,7 +270,7 @@ def test_repeats(repo, factors, expected):
         ({GOLDEN: series(steps=range(1, 61)), **run()}, "outdated-golden", True),
         ({CONFIG: config(["absent"]), **run()}, "nothing-to-gate", False),
         ({RUN: "{"}, "unusable-run", False),
-        (run(memory=at([5, 25, 45], factor=2)), "moved", False),
+        (run(memory=at([5, 25, 45], factor=0.8)), "moved", False),
     ],
 )
 def test_each_failure_gets_one_conclusion(folder, files, kind, refresh):

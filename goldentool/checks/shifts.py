@@ -23,6 +23,7 @@ _STRETCH_DENSITY = 0.8
 _WORST_WARMUP = 0.5
 _TOO_GOOD = -0.9
 _LAST_POINTS = 3
+_FAR_OFF = 0.5
 
 
 def shift_findings(verdict: Verdict) -> Iterator[Finding]:
@@ -61,8 +62,9 @@ def _has_no_relative_change(verdict: Verdict, metric: MetricResult) -> bool:
 
 
 def _has_stray_points(verdict: Verdict, metric: MetricResult) -> bool:
-    """CI forgives a few points, but in a loss each of them is worth a look."""
-    return metric.role == "loss" and len(verdict.failing_steps[metric.name]) > 0
+    """CI forgives a few points, but one in a loss, or a far one in memory, is worth a look."""
+    is_far = metric.role == "memory" and (metric.max_deviation or 0.0) > _FAR_OFF
+    return (metric.role == "loss" or is_far) and len(verdict.failing_steps[metric.name]) > 0
 
 
 def _level_shift(verdict: Verdict, metric: MetricResult) -> Finding:

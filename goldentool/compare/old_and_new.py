@@ -104,7 +104,8 @@ def _log_skips_steps(verdict: Verdict) -> bool:
 
 def _unguarded(old: Document) -> list[Finding]:
     """A damaged golden has nothing to lose, but one that only we cannot read does."""
-    if not (old.data and any(item.code == "schema" for item in old.defects)):
+    has_other_shape = old.data and any(item.code == "schema" for item in old.defects)
+    if not (has_other_shape or old.out_of_reach):
         return []
     message = (
         "The old golden may be sound, but goldentool cannot read it, so nothing checked the new "

@@ -21,6 +21,8 @@ class Document:
     """Harmless in a run, but CI could not read a checked-in golden that has them."""
     options: ReadOptions = field(default_factory=ReadOptions)
     """What it was read with."""
+    out_of_reach: bool = False
+    """The file may well be sound, but its content is elsewhere or past a limit."""
     in_string: bool = False
     """The file is one JSON string that holds `text`, and its CI expects that."""
 

@@ -1,32 +1,12 @@
 """Bytes to text, and a name for the things that arrive in place of a golden."""
 
-import codecs
 import json
 import re
 
-from goldentool.model.errors import FormatError
+from goldentool.model.errors import FormatError, OutOfReachError
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _HTML = re.compile(r"\s*<(!doctype html|html|head|body|\?xml)", re.IGNORECASE)
-
-
-def detect_encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if len(head) >= 4 and head[1] == head[3] == 0 and head[0] and head[2]:
-        return "utf-16-le"
-    if len(head) >= 4 and head[0] == head[2] == 0 and head[1] and head[3]:
-        return "utf-16-be"
-    return "utf-8"
 
 
 def decode(raw: bytes) -> tuple[str, str]:
@@ -49,7 +29,9 @@ def reject_impostor(text: str) -> None:
     if not text.strip():
         raise FormatError("The file has no content. Restore it, or delete it.", line=1, column=1)
     if text.startswith("version https://git-lfs"):
-        raise FormatError("This is a Git LFS pointer, not the file. Run `git lfs pull`.", line=1)
+        raise OutOfReachError(
+            "This is a Git LFS pointer, not the file. Run `git lfs pull`.", line=1
+        )
     if _HTML.match(text):
         raise FormatError(
             "This is an HTML page, probably a login or error page. "

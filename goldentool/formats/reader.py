@@ -19,7 +19,7 @@ from goldentool.formats.document import Document
 from goldentool.formats.encoding import decode
 from goldentool.formats.options import ReadOptions
 from goldentool.formats.protocol import Format, JsonFormat, TextFormat
-from goldentool.model.errors import FormatError
+from goldentool.model.errors import FormatError, OutOfReachError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.golden import FormatName
 from goldentool.model.identity import Identity
@@ -36,7 +36,7 @@ def read_path(path: Path, options: ReadOptions) -> Document:
         options.limits.enforce_file_size(path.stat().st_size)
         return read_bytes(path.read_bytes(), path.name, options)
     except OSError as error:
-        return unreadable(FormatError(f"Cannot open the file: {error.strerror}. Check it."))
+        return unreadable(OutOfReachError(f"Cannot open the file: {error.strerror}. Check it."))
     except FormatError as error:
         return unreadable(error)
 
@@ -59,7 +59,7 @@ def read_bytes(raw: bytes, name: str, options: ReadOptions) -> Document:
 
 def unreadable(error: FormatError) -> Document:
     defect = replace(finding("unreadable", str(error)), line=error.line or 1, column=error.column)
-    return Document(None, defects=(defect,))
+    return Document(None, defects=(defect,), out_of_reach=isinstance(error, OutOfReachError))
 
 
 def located(

@@ -17,6 +17,10 @@ class FormatError(GoldentoolError):
         self.column = column
 
 
+class OutOfReachError(FormatError):
+    """A file that may be sound, but whose content is elsewhere or past a limit."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choices nearest to a mistyped word."""
     import difflib

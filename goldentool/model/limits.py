@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goldentool.model.errors import FormatError
+from goldentool.model.errors import OutOfReachError
 
 GITHUB_TEXT_LIMIT = 65_536
 """Characters in a comment or a description. GitLab allows more."""
@@ -18,7 +18,7 @@ class Limits:
     def enforce(self, limit: str, amount: int, what: str) -> None:
         allowed: int = getattr(self, limit)
         if amount > allowed:
-            raise FormatError(
+            raise OutOfReachError(
                 f"{what} is over the limit of {allowed:,}. "
                 f"If that is intended, raise `limits.{limit}` in goldentool.toml."
             )

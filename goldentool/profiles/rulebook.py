@@ -1,6 +1,6 @@
 """Which rule judges each metric of one golden: the team's own, then the config's entries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -33,9 +33,8 @@ class Rulebook:
     def __getitem__(self, name: str) -> Rule:
         if name not in self._rules:
             rule = self._team_rule(name)
-            for override in self._overrides:
-                if any(metric_matches(name, pattern) for pattern in override.metric):
-                    rule = self._overridden(name, rule, override.settings)
+            for settings in self._settings_for(name):
+                rule = self._overridden(name, rule, settings)
             self._rules[name] = rule
         return self._rules[name]
 
@@ -77,11 +76,22 @@ class Rulebook:
     def _team_rule(self, name: str) -> Rule:
         if self._golden.exact_by_default:
             return replace(guessed_rule(name), gated=True, exact=True)
-        return replace(guessed_rule(name), gated=_is_loss(name) or not self._has_loss)
+        return replace(guessed_rule(name), gated=self._is_loss(name) or not self._has_loss)
 
     @cached_property
     def _has_loss(self) -> bool:
-        return any(map(_is_loss, self.names))
+        return any(map(self._is_loss, self.names))
+
+    def _is_loss(self, name: str) -> bool:
+        role = guessed_rule(name).role
+        for settings in self._settings_for(name):
+            role = settings.get("role", role)
+        return role == "loss"
+
+    def _settings_for(self, name: str) -> Iterator[Mapping[str, Any]]:
+        for override in self._overrides:
+            if any(metric_matches(name, pattern) for pattern in override.metric):
+                yield override.settings
 
     def _overridden(self, name: str, rule: Rule, settings: Mapping[str, Any]) -> Rule:
         changes = dict(settings)
@@ -99,7 +109,3 @@ class Rulebook:
 
 def has_output(golden: Golden, output: str) -> bool:
     return any(request.get(output) is not None for request in golden.requests.values())
-
-
-def _is_loss(name: str) -> bool:
-    return guessed_rule(name).role == "loss"
