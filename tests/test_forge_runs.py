@@ -64,7 +64,7 @@ def test_it_downloads_only_what_is_selected_and_only_once(suite, forge, select, 
 
 def test_pasted_urls(suite, forge):
     job = forge.add_job("gpt/small", "h100", BAD)
-    forge.add_job("moe/t_0", "h100", GOOD)
+    forge.add_job("moe/t_0", "h100", GOOD, "success")
     assert [len(goldentool.diff(url).results) for url in (forge.run_url, job)] == [2, 1]
 
 
@@ -94,7 +94,7 @@ def test_the_token_stays_with_its_forge(suite, forge):
 
 
 def test_a_dropped_download_resumes(suite, forge):
-    forge.add_job("gpt/small", "h100", GOOD)
+    forge.add_job("gpt/small", "h100", GOOD, "success")
     forge.fail(FIRST_CALL, None)
     forge.storage.fail("GET", lambda real: (200, {"Content-Length": len(real[2])}, real[2][:100]))
     assert goldentool.diff(forge.run).ok
@@ -104,7 +104,7 @@ def test_a_dropped_download_resumes(suite, forge):
 def test_it_obeys_a_rate_limit(suite, forge, monkeypatch):
     waits = []
     monkeypatch.setattr("goldentool.forges.http.time.sleep", waits.append)
-    forge.add_job("gpt/small", "h100", GOOD)
+    forge.add_job("gpt/small", "h100", GOOD, "success")
     forge.fail(FIRST_CALL, (429, {"Retry-After": 17}, b"Retry later"))
     reset = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 100}
     forge.fail(FIRST_CALL, (403, reset, {}))
@@ -138,7 +138,7 @@ def test_a_silent_forge_times_out(suite, forge, monkeypatch):
 
 @pytest.mark.parametrize("forge", [GitHub], indirect=True)
 def test_a_download_must_match_its_digest(suite, forge):
-    forge.add_job("gpt/small", "h100", GOOD)
+    forge.add_job("gpt/small", "h100", GOOD, "success")
     forge.storage.fail("GET", (200, {}, zipped(BAD)))
     with pytest.raises(GoldentoolError, match="digest"):
         goldentool.diff(forge.run)
@@ -147,7 +147,7 @@ def test_a_download_must_match_its_digest(suite, forge):
 
 @pytest.mark.parametrize("forge", [GitLab], indirect=True)
 def test_the_users_own_variables(suite, forge, monkeypatch):
-    forge.add_job("gpt/small", "h100", GOOD)
+    forge.add_job("gpt/small", "h100", GOOD, "success")
     for name in forge.env:
         monkeypatch.delenv(name)
     env = {"RO_API_TOKEN": TOKEN, "GITLAB_ENDPOINT": forge.url}
@@ -222,6 +222,6 @@ def test_githubs_token_does_not_go_to_a_gitlab_remote(suite, forge):
 
 
 def test_a_cut_off_archive_is_not_cached(suite, forge):
-    forge.add_job("gpt/small", "h100", GOOD)
+    forge.add_job("gpt/small", "h100", GOOD, "success")
     forge.storage.fail("GET", lambda real: (200, {}, real[2][:100]))
     assert [suite.run("diff", forge.run).code for _ in range(2)] == [2, 0]

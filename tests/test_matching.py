@@ -41,8 +41,11 @@ def suite(repo):
         {f"tests/functional_tests/test_cases/gpt/small/{NAME}": GOOD},
         {f"gpt/small/{NAME[:-5]} (1).json": GOOD},
         {f"logs-small-17-{UUID}/{NAME}": GOOD, f"logs-small-17-{UUID}/job.log": "Error: x"},
-        {f"logs-small-17-{UUID}/{NAME}": BAD, f"logs-small-17-{UUID[::-1][:8]}-retry/{NAME}": GOOD},
-        {f"logs-small-17-{UUID}/a.log": "out of memory", f"logs-small-17-abc-retry/{NAME}": GOOD},
+        {f"logs-small-17-{UUID}/{NAME}": "{", f"logs-small-17-{UUID}-retry/{NAME}": GOOD},
+        {
+            f"logs-small-17-{UUID}/a.log": "out of memory",
+            f"logs-small-17-{UUID}-retry/{NAME}": GOOD,
+        },
         {f"artifacts/job/small/{NAME}": GOOD, "results.json": {"passed": 3}},
         {gitlab(9, 0): BAD, gitlab(10, 0): BAD, gitlab(10, 1): GOOD},
         {gitlab(0, 0, "generations_dev_dgx_h100.json", "small-dev-dgx-h100"): GOOD},

@@ -185,7 +185,7 @@ def test_a_report_with_only_the_contracts_fields_loads(folder):
 
 
 def test_assert_matches(drifted):
-    assert goldentool.assert_matches(GOLDEN, GOLDEN).ok
+    assert goldentool.assert_matches(GOLDEN, "run/copy.json").ok
     with pytest.raises(AssertionError, match="numerics drifted"):
         goldentool.assert_matches(GOLDEN, RUN)
 

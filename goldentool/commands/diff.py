@@ -5,6 +5,7 @@ from pathlib import Path
 
 from goldentool.checks.diagnosis import group_failures
 from goldentool.compare.against_runs import Assessor
+from goldentool.compare.failed_jobs import unexplained_failures
 from goldentool.compare.next_command import Invocation, after_diff
 from goldentool.compare.parallel import in_batches
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
@@ -43,12 +44,14 @@ def diff(
         for done, batch in in_batches(assessor.batch, gathered.matches, workers):
             results += assessor.absorb(batch)
             progress("Comparing", done, len(gathered.matches))
-        require_a_comparison(results, assessor, select)
+        require_a_comparison(results, assessor, gathered, select)
         report = run_report(suite, "diff", results, gathered, assessor)
+        failed_jobs = tuple(unexplained_failures(gathered, results, select, suite.config))
         failed = any(result.red or (strict and result.blocked) for result in results)
         return replace(
             report,
-            exit_code=int(failed),
+            exit_code=int(failed or bool(failed_jobs)),
+            failed_jobs=failed_jobs,
             groups=group_failures(results),
             not_in_run=() if options.golden else _not_in_run(suite, select, results),
             next_command=after_diff(Invocation(names, select, options, root, config), results),

@@ -55,6 +55,8 @@ class Gathered:
     matches: list[Match] = field(default_factory=list)
     absent_jobs: list[AbsentJob] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    failed_jobs: dict[AbsentJob, set[str]] = field(default_factory=dict)
+    """The failed jobs that left values, with the goldens that those are for."""
 
 
 def run_names(runs: Runs) -> list[str]:
@@ -69,7 +71,13 @@ def run_names(runs: Runs) -> list[str]:
 
 @contextmanager
 def gather(
-    suite: Suite, runs: list[str], select: Selection, options: RunOptions, progress: Progress
+    suite: Suite,
+    runs: list[str],
+    select: Selection,
+    options: RunOptions,
+    progress: Progress,
+    *,
+    may_be_empty: bool = False,
 ) -> Iterator[Gathered]:
     """The matches' files can be read until the block ends."""
     golden = None if options.golden is None else suite.paths.name(options.golden)
@@ -81,13 +89,15 @@ def gather(
         listings = [list_run(run, wanted, options) for run in runs]
         matches = match_runs(suite, select, (run.entries for run in listings), golden)
         _require_other_files(suite, matches)
-        gathered.absent_jobs = _absent_jobs(listings, matches)
-        if golden is None:
+        _account_for_jobs(gathered, listings, matches)
+        if golden is None and not may_be_empty:
             _require_selectors_to_match(suite, select, matches)
         matches = [m for m in matches if _is_selected(suite, m, select, named=golden is not None)]
         strays = [m for m in matches if _is_stray(m)]
         gathered.matches = [m for m in matches if not _is_stray(m)]
-        if not any(m.is_new or not m.problem for m in gathered.matches):
+        all_passed = any(run.left_out for run in listings) and not (matches or gathered.absent_jobs)
+        has_match = any(match.is_new or not match.problem for match in gathered.matches)
+        if not (has_match or all_passed or may_be_empty):
             raise _nothing_matched(runs, matches, gathered.absent_jobs, bool(select))
         if strays:
             gathered.notices.append(
@@ -122,16 +132,16 @@ def _is_same_file(one: Path, other: Path) -> bool:
     return other.exists() and one.samefile(other) and one.resolve() == other.resolve()
 
 
-def _absent_jobs(listings: list[Listing], matches: list[Match]) -> list[AbsentJob]:
-    used = {entry for match in matches for output in match.outputs for entry in output.entries}
-    absent = []
+def _account_for_jobs(gathered: Gathered, listings: list[Listing], matches: list[Match]) -> None:
+    paths = {e: match.path for match in matches for out in match.outputs for e in out.entries}
     for run in listings:
-        empty = (job for job, entries in run.failed_jobs.items() if used.isdisjoint(entries))
-        absent += [
-            *run.absent_jobs,
-            *(AbsentJob(job, "failed, and left no values") for job in empty),
-        ]
-    return absent
+        gathered.absent_jobs += run.absent_jobs
+        gathered.notices += run.notices
+        for job, entries in run.failed_jobs.items():
+            if goldens := {paths[entry] for entry in entries if entry in paths}:
+                gathered.failed_jobs[job] = goldens
+            else:
+                gathered.absent_jobs.append(job)
 
 
 def _is_selected(suite: Suite, match: Match, select: Selection, *, named: bool) -> bool:

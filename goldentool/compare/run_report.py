@@ -25,11 +25,15 @@ def all_cases(
             results.append(case.result)
             yield case
         progress("Comparing", done, len(gathered.matches))
-    require_a_comparison(results, assessor, select)
+    require_a_comparison(results, assessor, gathered, select)
 
 
-def require_a_comparison(results: list[Result], assessor: Assessor, select: Selection) -> None:
-    if all(result.status == "error" and result.has("unmatched") for result in results):
+def require_a_comparison(
+    results: list[Result], assessor: Assessor, gathered: Gathered, select: Selection
+) -> None:
+    if gathered.matches and all(
+        result.status == "error" and result.has("unmatched") for result in results
+    ):
         nothing = "Nothing matched: the run has no file for the selected goldens. Check --gpu."
         raise GoldentoolError(
             "\n".join(result.findings[0].message for result in results) or nothing
@@ -48,7 +52,11 @@ def run_report(
     if path and any(rule.accepts(result.identity) for rule in own_rules for result in results):
         notices.append(f"Rules from {quote(suite.paths.name(path))} apply.")
         notices += _mistyped_metrics(suite, results)
-    sources = (replace(result.source, job=None) for result in results if result.source)
+    sources = (
+        replace(result.source, job=None, child_pipeline=None, job_url=None)
+        for result in results
+        if result.source
+    )
     return Report(
         command=command,
         results=tuple(results),

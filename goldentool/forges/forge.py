@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from goldentool.model.identity import Identity
 from goldentool.model.report import Source
+from goldentool.profiles.jobs import JobRules
 
 if TYPE_CHECKING:  # It needs the `forge` extra.
     from goldentool.forges.http import Http
@@ -34,6 +35,10 @@ class Job:
     absence: str | None = None
     namesakes: int = 1
     """How many jobs, this one included, share its name and should each have a result."""
+    compared: bool | None = None
+    """Whether CI compares it with a golden. None if that is not known."""
+    is_hidden: bool = False
+    """It stands for a downstream pipeline that the token may not see."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class Forge(Protocol):
     text_limit: int
     """The most characters that a comment or a description may have."""
 
-    def jobs(self, kind: Literal["pipeline", "job"], number: int) -> list[Job]: ...
+    def jobs(self, kind: Literal["pipeline", "job"], number: int, rules: JobRules) -> list[Job]: ...
 
     def default_branch(self) -> str: ...
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from goldentool.forges.forge import Comment, Job, Proposal, Request
-from goldentool.forges.github_jobs import link
+from goldentool.forges.github_jobs import Linker
 from goldentool.forges.http import ForgeError, Http
 from goldentool.model.limits import GITHUB_TEXT_LIMIT
 from goldentool.model.report import Source
+from goldentool.profiles.jobs import JobRules
 
 _ACTIONS = "`actions: read`"
 _READ = "`pull-requests: read`"
@@ -25,7 +26,7 @@ class GitHub:
         self._project = project
         self._repository = f"/repos/{project}"
 
-    def jobs(self, kind: Literal["pipeline", "job"], number: int) -> list[Job]:
+    def jobs(self, kind: Literal["pipeline", "job"], number: int, rules: JobRules) -> list[Job]:
         only = None
         if kind == "job":
             only = self.http.call("GET", f"{self._repository}/actions/jobs/{number}", _ACTIONS)
@@ -39,7 +40,7 @@ class GitHub:
         jobs = [only] if only else list(latest)
         artifacts = list(self.http.pages(f"{path}/artifacts", _ACTIONS, "artifacts"))
         base = f"{self.http.api}{self._repository}/actions/artifacts"
-        return link(jobs, artifacts, source, base, one=only is not None)
+        return Linker(rules, source, base).link(jobs, artifacts, one=only is not None)
 
     def default_branch(self) -> str:
         return str(self.http.call("GET", self._repository, "`contents: read`")["default_branch"])

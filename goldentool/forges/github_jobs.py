@@ -1,75 +1,128 @@
 """Tie a GitHub run's artifacts to its jobs. An artifact names neither its job nor its attempt."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from goldentool.forges.forge import Artifact, Job
 from goldentool.model.identity import Identity
 from goldentool.model.report import Source
-from goldentool.profiles.megatron.artifacts import github_case
+from goldentool.profiles.jobs import JobKind, JobName, JobRules
+
+_Kinds = dict[int, JobKind]
+"""By the job's id."""
 
 
-def link(jobs: list[Any], artifacts: list[Any], source: Source, base: str, one: bool) -> list[Job]:
-    """`base` is the URL of the artifacts. With `one`, the user named just this job."""
-    by_case: dict[str | None, list[Any]] = {}
-    for job in jobs:
-        by_case.setdefault(_test(job).rpartition("/")[2], []).append(job)
-    uploads: dict[str | None, list[Any]] = {}
-    for artifact in sorted(artifacts, key=_order):
-        uploads.setdefault((github_case(artifact["name"]) or [None])[0], []).append(artifact)
+@dataclass(frozen=True)
+class Linker:
+    rules: JobRules
+    source: Source
+    artifacts_url: str
 
-    found: list[Job] = []
-    for case in {**by_case, **uploads}:
-        named, current = by_case.get(case, []), uploads.get(case, [])
-        if named:  # What no latest attempt can have uploaded is left from an earlier one.
-            current = [a for a in current if any(_may_have_uploaded(job, a) for job in named)]
-        if one and (not named or named[0].get("completed_at")):
-            current = current[-1:] if named else []  # A job ends just after its upload.
-        absent = list(_without_artifact(named, current, source))
-        for artifact in current:
-            job = _with_artifact(artifact, case, named, source, base)
-            found.append(replace(job, namesakes=len(named) - len(absent)))
-        found += absent
-    return found
+    def link(self, jobs: list[Any], artifacts: list[Any], *, one: bool) -> list[Job]:
+        """With `one`, the user named just this job, so it counts whatever it is called."""
+        names = [JobName(job["name"]) for job in jobs]
+        kinds = {
+            job["id"]: replace(kind, compared=True) if one else kind
+            for job, kind in zip(jobs, self.rules.kinds(names), strict=True)
+        }
+        by_case: dict[str, list[Any]] = {}
+        for job in jobs:
+            case = kinds[job["id"]].identity.test.rpartition("/")[2] or job["name"]
+            by_case.setdefault(case, []).append(job)
 
+        uploads: dict[str | None, list[Any]] = {}
+        for artifact in self._last_tries(artifacts):
+            named = self.rules.case_of_artifact(artifact["name"], by_case)
+            uploads.setdefault(named if named in by_case else None, []).append(artifact)
+        strays = [] if self.rules.names_every_artifact(names) else uploads.get(None, [])
+        if one:
+            strays = [artifact for artifact in strays if _may_have_uploaded(jobs[0], artifact)]
 
-def _with_artifact(data: Any, case: str | None, jobs: list[Any], source: Source, base: str) -> Job:
-    jobs = [job for job in jobs if _may_have_uploaded(job, data)]
-    tests = {_test(job) for job in jobs}
-    test = tests.pop() if len(tests) == 1 else case
-    job = Job(
-        f"{jobs[0]['name']} ({data['name']})" if jobs else data["name"],
-        Identity(test) if test else None,
-        failed=any(map(_failed, jobs)),
-        passed=bool(jobs) and all(map(_passed, jobs)),
-        source=replace(source, job=str(jobs[0]["id"]) if len(jobs) == 1 else None),
-    )
-    if data.get("expired"):
-        return replace(job, absence="its artifact has expired")
-    url = f"{base}/{int(data['id'])}/zip"
-    return replace(job, artifact=Artifact(data["name"], url, data.get("digest"), _order(data)))
+        found = [self._with_artifact(artifact, [], kinds) for artifact in strays]
+        for case, namesakes in by_case.items():
+            # What no latest attempt can have uploaded is left from an earlier one.
+            current = [a for a in uploads.get(case, []) if _uploaders(a, namesakes, kinds)]
+            if one and namesakes[0].get("completed_at"):
+                current = current[-1:]  # A job ends just after its upload.
+            # A stray may be the artifact of any job, but must not excuse one that failed.
+            unexcused = [
+                job
+                for job in namesakes
+                if current
+                or not _passed(job)
+                or not any(_may_have_uploaded(job, a) for a in strays)
+            ]
+            absent = list(self._without_artifact(unexcused, current, kinds))
+            for artifact in current:
+                job = self._with_artifact(artifact, _uploaders(artifact, namesakes, kinds), kinds)
+                found.append(replace(job, namesakes=len(namesakes) - len(absent)))
+            found += absent
+        return found
 
+    def _last_tries(self, artifacts: list[Any]) -> list[Any]:
+        """Oldest first, and without what a job has uploaded again under another name."""
+        names = {artifact["name"] for artifact in artifacts}
+        replaced = {upload for name in names if (upload := self.rules.upload_of(name)) != name}
+        return sorted((a for a in artifacts if a["name"] not in replaced), key=_order)
 
-def _without_artifact(jobs: list[Any], artifacts: list[Any], source: Source) -> Iterator[Job]:
-    """Jobs for different GPUs share a name, so where times do not tell, a shortfall is counted."""
-    ran = [j for j in jobs if j["status"] == "completed" and j.get("conclusion") != "skipped"]
-    possible = [job for job in ran if any(_may_have_uploaded(job, a) for a in artifacts)]
-    firsts = sum(not artifact["name"].endswith("-retry") for artifact in artifacts)
-    delivered = sorted(possible, key=_failed)[: max(firsts, len(artifacts) - firsts)]
-    for job in jobs:
-        if job["status"] != "completed":
-            absence = f"still running ({job['status']})"
-        elif job not in ran:
-            absence = "did not run (skipped)"
-        elif job not in delivered:
-            absence = f"no artifact ({job.get('conclusion')})"
-        else:
-            continue
-        own = replace(source, job=str(job["id"]))
-        yield Job(
-            job["name"], Identity(_test(job)), _failed(job), _passed(job), own, absence=absence
+    def _with_artifact(self, data: Any, jobs: list[Any], kinds: _Kinds) -> Job:
+        """Any of `jobs` may have uploaded it."""
+        own = [kinds[job["id"]] for job in jobs]
+        identities = {kind.identity for kind in own}
+        if len(identities) > 1:
+            identities = {Identity(own[0].identity.test.rpartition("/")[2])}
+        job = Job(
+            f"{jobs[0]['name']} ({data['name']})" if jobs else data["name"],
+            next(iter(identities), None),
+            failed=any(map(_failed, jobs)),
+            passed=bool(jobs) and all(map(_passed, jobs)),
+            source=self._source_of(jobs[0]) if len(jobs) == 1 else self.source,
+            compared=next((k.compared for k in own if k.compared is not False), False)
+            if own
+            else None,
         )
+        if data.get("expired"):
+            return replace(job, absence="its artifact has expired")
+        url = f"{self.artifacts_url}/{int(data['id'])}/zip"
+        return replace(job, artifact=Artifact(data["name"], url, data.get("digest"), _order(data)))
+
+    def _without_artifact(
+        self, jobs: list[Any], artifacts: list[Any], kinds: _Kinds
+    ) -> Iterator[Job]:
+        """Jobs for different GPUs share a name, so where times do not tell, this counts."""
+        ran = [j for j in jobs if j["status"] == "completed" and j.get("conclusion") != "skipped"]
+        possible = [job for job in ran if any(_may_have_uploaded(job, a) for a in artifacts)]
+        delivered = sorted(possible, key=_failed)[: len(artifacts)]
+        for job in jobs:
+            if job["status"] != "completed":
+                absence = f"still running ({job['status']})"
+            elif job not in ran:
+                absence = "did not run (skipped)"
+            elif job not in delivered:
+                absence = f"no artifact ({job.get('conclusion')})"
+            else:
+                continue
+            kind = kinds[job["id"]]
+            yield Job(
+                job["name"],
+                kind.identity,
+                _failed(job),
+                _passed(job),
+                self._source_of(job),
+                absence=absence,
+                compared=kind.compared,
+            )
+
+    def _source_of(self, job: Any) -> Source:
+        return replace(self.source, job=str(job["id"]), job_url=job.get("html_url"))
+
+
+def _uploaders(artifact: Any, jobs: list[Any], kinds: _Kinds) -> list[Any]:
+    possible = [job for job in jobs if _may_have_uploaded(job, artifact)]
+    words = re.findall("[a-z0-9]+", artifact["name"].lower())
+    return [job for job in possible if kinds[job["id"]].identity.gpu in words] or possible
 
 
 def _may_have_uploaded(job: Any, artifact: Any) -> bool:
@@ -83,11 +136,6 @@ def _may_have_uploaded(job: Any, artifact: Any) -> bool:
 
 def _order(artifact: Any) -> tuple[str, int]:
     return str(artifact.get("created_at") or ""), int(artifact["id"])
-
-
-def _test(job: Any) -> str:
-    """`group/case` from `workflow / group/case - latest`."""
-    return str(job["name"]).rpartition(" / ")[2].removesuffix(" - latest")
 
 
 def _failed(job: Any) -> bool:

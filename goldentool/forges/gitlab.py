@@ -1,21 +1,20 @@
 """GitLab's REST API, version 4."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 from urllib.parse import quote
 
 from goldentool.forges.forge import Artifact, Comment, Job, Proposal, Request
 from goldentool.forges.http import ForgeError, Http
-from goldentool.model.identity import Identity
 from goldentool.model.report import Source
-from goldentool.profiles.naming import gpu_in
+from goldentool.profiles.jobs import JobKind, JobName, JobRules
 
 _READ = "the `read_api` scope and the Reporter role"
 _WRITE = "the `api` scope and the Developer role"
-_BRIDGE = re.compile(r".*run_(?P<env>dev|lts)_(?P<platform>[\w-]+)")
 _ENDED = ("success", "failed", "canceled")
+_Named = tuple[JobName, Job]
 
 
 class GitLab:
@@ -25,12 +24,18 @@ class GitLab:
         self.http = http
         self._project = _project_path(project)
 
-    def jobs(self, kind: Literal["pipeline", "job"], number: int) -> list[Job]:
+    def jobs(self, kind: Literal["pipeline", "job"], number: int, rules: JobRules) -> list[Job]:
         if kind == "job":
-            job = self.http.call("GET", f"{self._project}/jobs/{number}", _READ)
-            return [self._job(job, self._project, Identity(""), job.get("pipeline") or {})]
-        pipeline = self.http.call("GET", f"{self._project}/pipelines/{number}", _READ)
-        return list(self._pipeline_jobs(self._project, number, Identity(""), pipeline, set()))
+            data = self.http.call("GET", f"{self._project}/jobs/{number}", _READ)
+            found = [self._job(data, self._project, (), data.get("pipeline") or {})]
+        else:
+            pipeline = self.http.call("GET", f"{self._project}/pipelines/{number}", _READ)
+            found = list(self._pipeline_jobs(self._project, number, (), pipeline, set()))
+        kinds = rules.kinds([name for name, _ in found])
+        return [
+            _as_kind(job, own, is_named=kind == "job")
+            for (_, job), own in zip(found, kinds, strict=True)
+        ]
 
     def default_branch(self) -> str:
         return str(self.http.call("GET", self._project, _READ)["default_branch"])
@@ -88,28 +93,35 @@ class GitLab:
         return f"{self._project}/merge_requests/{number}/notes"
 
     def _pipeline_jobs(
-        self, project: str, number: int, scope: Identity, top: Any, seen: set[tuple[str, int]]
-    ) -> Iterator[Job]:
+        self,
+        project: str,
+        number: int,
+        triggers: tuple[str, ...],
+        top: Any,
+        seen: set[tuple[str, int]],
+    ) -> Iterator[_Named]:
         if (project, number) in seen:
             return
         seen.add((project, number))
         pipeline = f"{project}/pipelines/{number}"
         for job in _latest(self.http.pages(f"{pipeline}/jobs", _READ)):
-            yield self._job(job, project, scope, top)
+            yield self._job(job, project, triggers, top)
         for bridge in self._bridges(pipeline):
-            named = _BRIDGE.fullmatch(bridge["name"])
-            inner = scope
-            if named:
-                inner = Identity("", gpu_in(named["platform"]), named["env"], named["platform"])
-            if child := bridge.get("downstream_pipeline"):
-                home = _project_path(str(child["project_id"])) if "project_id" in child else project
+            inner, status = (*triggers, bridge["name"]), bridge.get("status", "unknown")
+            # Where its pipeline cannot be listed, the trigger stands for all the jobs of that.
+            whole = Job(bridge["name"], None, status == "failed", False, _source(top, bridge))
+            if not (child := bridge.get("downstream_pipeline")):
+                absence = f"started no pipeline ({status})"
+                yield JobName("", None, inner), replace(whole, absence=absence)
+                continue
+            home = _project_path(str(child["project_id"])) if "project_id" in child else project
+            try:
                 yield from self._pipeline_jobs(home, child["id"], inner, top, seen)
-            else:
-                absence = f"started no pipeline ({bridge.get('status', 'unknown')})"
-                failed = bridge.get("status") == "failed"
-                yield Job(
-                    bridge["name"], inner, failed, False, _source(top, bridge), absence=absence
-                )
+            except ForgeError as error:
+                if error.status not in (403, 404):
+                    raise
+                absence = "the token may not see its pipeline"
+                yield JobName("", None, inner), replace(whole, absence=absence, is_hidden=True)
 
     def _bridges(self, pipeline: str) -> list[Any]:
         try:
@@ -119,16 +131,23 @@ class GitLab:
                 raise
             return _latest(self.http.pages(f"{pipeline}/trigger_jobs", _READ))
 
-    def _job(self, job: Any, project: str, scope: Identity, top: Any) -> Job:
-        test = f"{job.get('stage')}/{job['name']}"
-        identity = Identity(test, scope.gpu, scope.env, scope.platform)
-        name = f"{test} ({scope.env}, {scope.platform})" if scope.platform else test
+    def _job(self, job: Any, project: str, triggers: tuple[str, ...], top: Any) -> _Named:
+        name = JobName(job["name"], job.get("stage"), triggers)
         absence, artifact = _absence(job), None
         if absence is None:
             url = f"{self.http.api}{project}/jobs/{int(job['id'])}/artifacts"
             artifact = Artifact(f"job-{job['id']}", url)
         failed, passed = job["status"] == "failed", job["status"] == "success"
-        return Job(name, identity, failed, passed, _source(top, job), artifact, absence)
+        label = f"{name.stage}/{name.name}"
+        return name, Job(label, None, failed, passed, _source(top, job), artifact, absence)
+
+
+def _as_kind(job: Job, kind: JobKind, *, is_named: bool) -> Job:
+    """A job that the user has named counts, whatever it is called."""
+    identity = kind.identity
+    where = f" ({identity.env}, {identity.platform})" if identity.env and identity.test else ""
+    compared = True if is_named else kind.compared
+    return replace(job, name=job.name + where, identity=identity, compared=compared)
 
 
 def _absence(job: Any) -> str | None:
@@ -155,7 +174,16 @@ def _latest(jobs: Iterator[Any]) -> list[Any]:
 def _source(pipeline: Any, job: Any) -> Source:
     number = str(pipeline.get("id", ""))
     commit = pipeline.get("sha") or (job.get("commit") or {}).get("id")
-    return Source(f"gitlab:{number}", pipeline.get("web_url"), number, str(job["id"]), commit)
+    own = str((job.get("pipeline") or {}).get("id", number))
+    return Source(
+        f"gitlab:{number}",
+        pipeline.get("web_url"),
+        number,
+        str(job["id"]),
+        commit,
+        child_pipeline=own if own != number else None,
+        job_url=job.get("web_url"),
+    )
 
 
 def _project_path(project: str) -> str:

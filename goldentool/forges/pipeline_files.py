@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from goldentool.forges.address import ForgeOptions, RunRef, parse_run, resolve
 from goldentool.forges.forge import Artifact, Job
 from goldentool.model.report import AbsentJob
-from goldentool.runs.entry import Entry
+from goldentool.model.rule import CaseConfig
+from goldentool.model.words import count, quoted
+from goldentool.runs.entry import Entry, raw_output
+from goldentool.runs.loading import load
 from goldentool.runs.source import Listing, Wanted
+from goldentool.suite.paths import file_name
 
 Delivery = tuple[Job, list[Entry]]
+_NO_VALUES = "failed, and left no values"
 # Forges answer 404 to both.
 _GONE = "its artifact has expired, or the token may not read it"
 
@@ -42,7 +48,8 @@ class _Fetcher:
         from goldentool.forges.downloads import download_all
 
         with connect(resolve(self.options, self.suite.repository, run)) as forge:
-            jobs = [job for job in forge.jobs(run.kind, run.number) if self._is_wanted(job)]
+            listed = forge.jobs(run.kind, run.number, self.suite.profile.jobs)
+            jobs = [job for job in listed if self._is_wanted(job)]
             artifacts = [job.artifact for job in jobs if job.artifact]
             files = download_all(
                 forge.http,
@@ -57,18 +64,60 @@ class _Fetcher:
                 entries = self.collector.artifact(file, name, job.source, job.identity)
                 delivered.append((job.artifact.order, job, entries))
             else:
-                absent.append(AbsentJob(job.name, job.absence or _GONE))
+                absent.append(self._absent(job, job.absence or _GONE))
         delivered.sort(key=lambda item: item[0], reverse=True)
         latest = list(self._latest([item[1:] for item in delivered]))
+        absent += _shortfalls([job for job, _ in latest], jobs, files)
+        short = [job for job, entries in latest if self._is_short_run(job, entries)]
+        hidden = [job.name for job in listed if job.is_hidden and job.compared is False]
         return Listing(
-            [entry for _, entries in latest for entry in entries],
-            [*absent, *_shortfalls([job for job, _ in latest], jobs, files)],
-            {job.name: entries for job, entries in latest if job.failed},
+            [entry for job, entries in latest if job not in short for entry in entries],
+            absent,
+            self._failed_jobs(latest, [job for _, job, _ in delivered]),
+            list(_notices(short, hidden)),
+            left_out=len(short)
+            + sum(self.failed_only and j.passed and bool(j.compared) for j in listed),
         )
 
+    def _absent(self, job: Job, reason: str) -> AbsentJob:
+        is_compared = job.compared or self._names_a_test(job)
+        return AbsentJob(job.name, reason, job.failed and is_compared, job.identity, job.source)
+
+    def _failed_jobs(self, latest: list[Delivery], jobs: list[Job]) -> dict[AbsentJob, list[Entry]]:
+        """On GitHub, jobs that share a name count as one, since either may own an artifact."""
+        failed = {job.identity or job.name: job for job in jobs if job.failed}
+        files: dict[object, list[Entry]] = {key: [] for key in failed}
+        for job, entries in latest:
+            if job.failed:
+                files[job.identity or job.name] += entries
+        return {self._absent(job, _NO_VALUES): files[key] for key, job in failed.items()}
+
+    def _is_short_run(self, job: Job, entries: list[Entry]) -> bool:
+        """It passed after a few steps, and so CI cannot have compared it."""
+        profile, naming = self.suite.profile, self.suite.profile.naming
+        has_file = any(naming.is_golden(naming.golden_name(entry.name)) for entry in entries)
+        raw = [entry for entry in entries if entry.kind != "file"]
+        if profile.jobs.short_run_steps is None or has_file or not (job.passed and raw):
+            return False
+        run = load(raw_output(raw), None, CaseConfig(), self.suite.config.reading, profile)
+        longest = run.document.golden.longest if run.document.golden else None
+        return bool(longest and longest.last_step <= profile.jobs.short_run_steps)
+
+    def _names_a_test(self, job: Job) -> bool:
+        return job.identity is not None and file_name(job.identity.test) in self._cases
+
+    @cached_property
+    def _cases(self) -> set[str]:
+        catalog = self.suite.catalog
+        return set(map(file_name, (*catalog.test_folders, *catalog.by_test)))
+
     def _is_wanted(self, job: Job) -> bool:
+        if job.compared is False:
+            return False
         if self.failed_only and job.passed:  # One that has not ended may yet fail.
             return False
+        if job.compared and job.passed and not job.artifact and not self._names_a_test(job):
+            return False  # Such as the placeholder in a pipeline that has no test to run.
         if job.identity is None or not self.select:
             return True
         tests = self._tests_named(job.identity.test)
@@ -77,7 +126,11 @@ class _Fetcher:
     def _tests_named(self, name: str) -> list[str]:
         """The tests that a job's name could stand for. An empty name could be any."""
         suite, goldens = self.suite, self.suite.catalog.goldens
-        if not goldens or suite.profile.naming.names_test(goldens[0].rpartition("/")[2]):
+        if (
+            not name
+            or not goldens
+            or suite.profile.naming.names_test(goldens[0].rpartition("/")[2])
+        ):
             return [""]
         if name in suite.catalog.test_folders:
             return [name]
@@ -97,6 +150,13 @@ class _Fetcher:
                 yield job, entries
 
 
+def _notices(short: list[Job], hidden: list[str]) -> Iterator[str]:
+    if short:
+        yield f"{count(len(short), 'job')} ran a few steps only, which CI does not compare."
+    if hidden:
+        yield f"The token may not see the pipeline of {quoted(hidden)}, which compares no golden."
+
+
 def _shortfalls(
     kept: list[Job], jobs: list[Job], files: Mapping[Artifact, Path | None]
 ) -> Iterator[AbsentJob]:
@@ -107,4 +167,5 @@ def _shortfalls(
         expected = max(job.namesakes for job in kept if job.identity == identity)
         if identity is not None and identity not in explained and found < expected:
             reason = f"no artifact from {expected - found} of its {expected} jobs"
-            yield AbsentJob(identity.test, reason)
+            failed = any(job.failed for job in jobs if job.identity == identity)
+            yield AbsentJob(identity.test, reason, failed, identity)

@@ -1,7 +1,7 @@
 """What every command returns. `schemas/report.schema.json` describes its JSON form."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from goldentool.model.comparison import MetricResult
@@ -34,6 +34,8 @@ class Source:
     pipeline: str | None = None
     job: str | None = None
     commit: str | None = None
+    child_pipeline: str | None = None
+    job_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -251,6 +253,11 @@ class Commit:
 class AbsentJob:
     job: str
     reason: str
+    failed: bool = field(default=False, compare=False)
+    """CI compares it with a golden, and it failed."""
+    identity: Identity | None = field(default=None, compare=False)
+    """What the job's name says about its test."""
+    source: Source | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -274,6 +281,8 @@ class Report:
     notices: tuple[str, ...] = ()
     next_command: str | None = None
     shifts: tuple[Shift, ...] = ()
+    failed_jobs: tuple[str, ...] = ()
+    """Compared jobs that failed in CI, and for which no result fails."""
 
     @property
     def ok(self) -> bool:

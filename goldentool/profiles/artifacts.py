@@ -8,7 +8,8 @@ class ArtifactFolder:
     case: str
     """The name of the test's own folder, perhaps spelt another way."""
     env: str | None = None
-    retry: bool = False
+    gpus: tuple[str, ...] = ()
+    """Those that this CI runs tests on, if it does not have all."""
 
 
 @dataclass(frozen=True)

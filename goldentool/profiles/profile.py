@@ -10,6 +10,7 @@ from goldentool.model.identity import Identity
 from goldentool.model.rule import CaseConfig
 from goldentool.profiles.artifacts import ArtifactFolder, Attempt
 from goldentool.profiles.extraction import Extraction
+from goldentool.profiles.jobs import JobRules
 from goldentool.profiles.matrix import MatrixJob
 from goldentool.profiles.naming import Naming, compile_template
 from goldentool.profiles.rulebook import Rulebook
@@ -18,6 +19,7 @@ from goldentool.profiles.settings import Settings
 
 class Profile:
     naming_type = Naming
+    job_rules_type = JobRules
     usual_roots: tuple[str, ...] = ()
     """Without a `root` setting, the first of these that exists is the root."""
     case_config_name: str | None = None
@@ -37,6 +39,9 @@ class Profile:
             compile_template("run_files", template, settings.names)
             for template in settings.run_files
         ]
+        self.jobs = self.job_rules_type(
+            [compile_template("jobs", template, settings.names) for template in settings.jobs]
+        )
 
     @cached_property
     def root_names(self) -> frozenset[str]:
@@ -78,5 +83,5 @@ class Profile:
         """What the last of these folders says, if it is the one that holds a job's output."""
         return []
 
-    def attempt(self, folders: tuple[str, ...], file_name: str) -> Attempt:
+    def attempt(self, folders: tuple[str, ...]) -> Attempt:
         return Attempt()

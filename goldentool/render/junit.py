@@ -32,9 +32,13 @@ def render(report: Report) -> str:
             message = f"{_summary(result)} {phrases.not_compared(result)}".rstrip()
             summary = {"message": printable(message)} if outcome else {}
             ElementTree.SubElement(case, outcome or "system-out", summary).text = str(page)
+    for job in report.failed_jobs:
+        case = ElementTree.SubElement(suite, "testcase", classname="job", name=printable(job))
+        ElementTree.SubElement(case, "error", message="It failed, with no values to show why.")
+        outcomes["error"] += 1
     totals = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (suites, suite):
-        element.set("tests", str(len(report.results)))
+        element.set("tests", str(outcomes.total()))
         element.attrib |= {total: str(outcomes[outcome]) for total, outcome in totals.items()}
     ElementTree.indent(suites)
     return (

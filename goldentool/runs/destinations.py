@@ -56,8 +56,7 @@ class Destinations:
     def for_job(self, entry: Entry, location: Location, supplied: Collection[str] = ()) -> Match:
         """For a file whose name is no golden's, so that its folders and the selectors must do.
 
-        Other artifacts of the case have `supplied` some goldens. A retry is one of those again,
-        and a first attempt is another GPU's.
+        Other jobs of the run have `supplied` some goldens, so this one is likelier for another.
         """
         candidates = self._candidates(entry, location)
         job = entry.job or Identity("")
@@ -67,7 +66,10 @@ class Destinations:
         # A job's own GPU is certain. One in a folder's name may just be part of the test's.
         if hinted or job.gpu:
             candidates = hinted
-        candidates = [p for p in candidates if (p in supplied) == location.retry] or candidates
+        is_from_ci = entry.job is not None or location.case is not None
+        if is_from_ci and len(candidates) > 1:
+            candidates = self._run_by_ci(candidates, location)
+            candidates = [path for path in candidates if path not in supplied] or candidates
         if candidates:
             return self._one_of(candidates, entry)
         test = next(iter(location.tests), job.test or location.case or UNKNOWN_TEST)
@@ -97,6 +99,11 @@ class Destinations:
             for path, identity in self.goldens.items()
             if not identity.resumed and (anywhere or identity.test in location.tests)
         ]
+
+    def _run_by_ci(self, paths: list[str], location: Location) -> list[str]:
+        """Those that the job's CI has a GPU and a recipe for. All, if that leaves none."""
+        paths = [path for path in paths if self.goldens[path].gpu in location.gpus] or paths
+        return [p for p in paths if self._suite.usage.may_be_used(p, self.goldens[p])] or paths
 
     def _says_nothing_by_name(self, entry: Entry, name: str) -> bool:
         """A name such as `result.txt` may fit the goldens' pattern, and still not be a new one."""

@@ -21,12 +21,12 @@ class Location:
     case: str | None = None
     """The case that an artifact's name gives, even if the suite has no such test."""
     env: str | None = None
-    retry: bool = False
+    gpus: tuple[str, ...] = ()
 
 
 def latest_attempts(entries: Iterable[Entry], profile: Profile) -> list[Entry]:
-    """Drop what a later iteration, restart or retry of the same job replaces."""
-    attempts = {entry: profile.attempt(entry.folders, entry.name) for entry in entries}
+    """Drop what a later iteration, restart or upload of the same job replaces."""
+    attempts = {entry: profile.attempt(entry.folders) for entry in entries}
     best: dict[tuple[str, ...], tuple[object, ...]] = {}
     for attempt in attempts.values():
         best[attempt.job] = max(best.get(attempt.job, attempt.rank), attempt.rank)
@@ -47,7 +47,8 @@ class FolderIndex:
     def locate(self, entry: Entry) -> Location:
         folders = entry.folders
         if entry.job is not None and entry.job.test in self._tests:
-            return Location((entry.job.test,), folders[:1])
+            artifact = self._in_artifact(folders[:1]) or Location((), ())
+            return Location((entry.job.test,), folders[:1], None, artifact.env, artifact.gpus)
         if located := self._in_mirror(entry) or self._in_artifact(folders):
             return located
         # Below a known group, an unknown path is a new test even if its name is taken elsewhere.
@@ -93,7 +94,7 @@ class FolderIndex:
         for end in range(len(folders), 0, -1):
             locations = [
                 Location(
-                    self._cases(read.case, folders), folders[:end], read.case, read.env, read.retry
+                    self._cases(read.case, folders), folders[:end], read.case, read.env, read.gpus
                 )
                 for read in self._profile.artifact_folder(folders[:end])
             ]

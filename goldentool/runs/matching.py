@@ -53,10 +53,9 @@ class _Matcher:
             elif entry.kind != "file" and entry not in files:
                 jobs.setdefault(location.job, []).append(entry)
 
-        # By case, the goldens that have a file, and whether that came from a retry.
-        supplied: dict[str | None, dict[str, bool]] = {}
-        for location, match in self._file_matches(files, jobs):
-            supplied.setdefault(location.case, {})[match.path] = location.retry
+        supplied: set[str] = set()
+        for match in self._file_matches(files, jobs):
+            supplied.add(match.path)
             yield match
 
         # Logs and events count as values only for a job that left no golden file.
@@ -66,12 +65,8 @@ class _Matcher:
         if len(entries) == 1 and not (files or jobs or entries[0].problem):
             without_file = [entries]  # A run of one file is meant, whatever its name.
         for members in without_file:
-            location = located[members[0]]
-            others = supplied.get(location.case, {}) if location.case else {}
-            mended_by_retry = not location.retry and any(others.values())
-            if not mended_by_retry:
-                match = self._destinations.for_job(members[0], location, others)
-                yield replace(match, outputs=[raw_output(members)])
+            match = self._destinations.for_job(members[0], located[members[0]], supplied)
+            yield replace(match, outputs=[raw_output(members)])
 
     def _locate(self, entry: Entry) -> Location:
         location = self._destinations.folder_index.locate(entry)
@@ -80,7 +75,7 @@ class _Matcher:
 
     def _file_matches(
         self, files: dict[Entry, Location], jobs: dict[tuple[str, ...], list[Entry]]
-    ) -> Iterator[tuple[Location, Match]]:
+    ) -> Iterator[Match]:
         naming = self._naming
         by_place = {(entry.folders, naming.golden_name(entry.name)): entry for entry in files}
         for entry, location in files.items():
@@ -95,7 +90,7 @@ class _Matcher:
                 for log in jobs.get(location.job, ())
                 if log.kind == "log" and gpu_in(log.name) in (None, match.identity.gpu)
             )
-            yield location, replace(match, outputs=[Output((entry,), logs, first_half)])
+            yield replace(match, outputs=[Output((entry,), logs, first_half)])
 
     def _damaged_archive(self, entry: Entry, location: Location) -> Match:
         match = self._destinations.for_job(entry, location)

@@ -18,7 +18,11 @@ class Listing:
 
     entries: list[Entry]
     absent_jobs: list[AbsentJob] = field(default_factory=list)
-    failed_jobs: Mapping[str, list[Entry]] = field(default_factory=dict)
+    failed_jobs: Mapping[AbsentJob, list[Entry]] = field(default_factory=dict)
+    """Each is absent if none of its files turns out to hold values."""
+    notices: list[str] = field(default_factory=list)
+    left_out: int = 0
+    """How many tests passed in CI, and are rightly not among the entries."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,15 @@ import re
 
 from goldentool.profiles.artifacts import ArtifactFolder, Attempt, spelling
 
+GITHUB_ENV = "dev"
+GITHUB_GPUS = ("h100", "gb200")
+SECOND_UPLOAD = "-retry"
+"""A job whose upload failed sends the same files again under this suffix."""
+
 _GITHUB = re.compile(
-    r"logs-(?P<case>.+?)-(?P<run>\d+)-"
-    r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]+)(?P<retry>-retry)?(?: \(\d+\))?",
+    r"(?P<upload>logs-(?P<case>.+?)-\d+-"
+    r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]+))"
+    rf"(?P<again>{SECOND_UPLOAD})?(?: \(\d+\))?",
     re.IGNORECASE,
 )
 _GITLAB_ITERATION = re.compile(r"iteration=(\d+)")
@@ -14,17 +20,16 @@ _GITLAB_ASSETS = ("assets", "basic")
 _GITLAB_SUFFIX = re.compile(r"(?P<case>.+)-(?P<env>dev|lts)-(?P<platform>.+)")
 
 
-def github_case(artifact: str) -> tuple[str, bool] | None:
-    """The case in an artifact's name, and whether it is a retry."""
+def github_case(artifact: str) -> str | None:
     match = _GITHUB.fullmatch(artifact)
-    return (match["case"], bool(match["retry"])) if match else None
+    return match["case"] if match else None
 
 
 def artifact_folder(folders: tuple[str, ...]) -> list[ArtifactFolder]:
     """The readings of the last folder's name, the most literal first."""
     name = folders[-1]
-    if github := github_case(name):
-        return [ArtifactFolder(github[0], retry=github[1])]
+    if case := github_case(name):
+        return [ArtifactFolder(case, GITHUB_ENV, GITHUB_GPUS)]
     if folders[-3:-1] != _GITLAB_ASSETS:
         return []
     if suffixed := _GITLAB_SUFFIX.fullmatch(spelling(name)):
@@ -32,16 +37,14 @@ def artifact_folder(folders: tuple[str, ...]) -> list[ArtifactFolder]:
     return [ArtifactFolder(name)]
 
 
-def attempt(folders: tuple[str, ...], file_name: str) -> Attempt:
+def attempt(folders: tuple[str, ...]) -> Attempt:
     for index, name in enumerate(folders):
         above, below = folders[:index], folders[index + 1 :]
         # results/iteration=<n>/<restart>/assets/basic/<case>
         if (iteration := _GITLAB_ITERATION.fullmatch(name)) and below[1:3] == _GITLAB_ASSETS:
             return Attempt((*above, *below[1:4]), (int(iteration[1]), _natural_order(below[0])))
         if github := _GITHUB.fullmatch(name):
-            # Only the file's name tells the GPU, so a retry replaces just that file.
-            job = (*above, github["case"], github["run"], *below, file_name)
-            return Attempt(job, (bool(github["retry"]),))
+            return Attempt((*above, github["upload"]), (bool(github["again"]),))
     return Attempt()
 
 

@@ -11,6 +11,7 @@ from goldentool.profiles.artifacts import ArtifactFolder, Attempt
 from goldentool.profiles.extraction import Extraction
 from goldentool.profiles.matrix import MatrixJob
 from goldentool.profiles.megatron import artifacts, case_config, lint, logs, recipes, rules
+from goldentool.profiles.megatron.jobs import MegatronJobs
 from goldentool.profiles.megatron.naming import MegatronNaming
 from goldentool.profiles.profile import Profile
 from goldentool.profiles.rulebook import Rulebook
@@ -23,6 +24,7 @@ _SERVING_ROOT = "tests/performance_tests/test_cases"
 
 class MegatronProfile(Profile):
     naming_type = MegatronNaming
+    job_rules_type = MegatronJobs
     usual_roots = (_ROOT, "test_cases")
     case_config_name = case_config.CASE_CONFIG
     recipes_folder = recipes.RECIPES
@@ -60,8 +62,8 @@ class MegatronProfile(Profile):
     def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
         return artifacts.artifact_folder(folders)
 
-    def attempt(self, folders: tuple[str, ...], file_name: str) -> Attempt:
-        return artifacts.attempt(folders, file_name)
+    def attempt(self, folders: tuple[str, ...]) -> Attempt:
+        return artifacts.attempt(folders)
 
     @cached_property
     def _bridge(self) -> Settings:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from goldentool.checks.fleet import without_shared_warnings
 from goldentool.model.attention import condensed, urgency
 from goldentool.model.report import Report, Result
-from goldentool.model.words import count
+from goldentool.model.words import count, quote
 from goldentool.render import overview, phrases, sections
 from goldentool.render.budget import Section
 from goldentool.render.escape import code, prose, row, table_head
@@ -30,7 +30,23 @@ def _headline(report: Report) -> str:
     headline = overview.tally(report.results, phrases.label, _COUNTED) or "Nothing compared"
     if unnoticed := sum(result.blocked and not result.red for result in report.results):
         headline += f"; {unnoticed:,} with errors that CI would not fail on"
+    if report.failed_jobs:
+        headline += f"; {count(len(report.failed_jobs), 'job')} failed with no values to show why"
     return overview.with_shifts(headline, report)
+
+
+def _failed_jobs(report: Report) -> list[str]:
+    """Those without a result have a list of their own."""
+    absent = {job.job for job in report.absent_jobs}
+    return [
+        f"The job {quote(job)} failed, although none of its values does. Read its log."
+        for job in report.failed_jobs
+        if job not in absent
+    ]
+
+
+def _summary(report: Report) -> list[str]:
+    return [*overview.shift_sentences(report), *_failed_jobs(report)]
 
 
 def _urgency(result: Result) -> tuple[object, ...]:
@@ -52,7 +68,7 @@ def _caution(report: Report) -> str | None:
 
 def _outcomes(report: Report) -> list[Outcome]:
     # Only --strict fails a diff in which nothing is red.
-    strict = not report.ok and not any(result.red for result in report.results)
+    strict = not (report.ok or report.failed_jobs or any(r.red for r in report.results))
 
     def outcome(result: Result) -> Outcome:
         if result.red or (strict and result.blocked):
@@ -75,6 +91,8 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
         _group(page, group, with_members=not each_in_full)
     _not_red(page, [r for r in results if not r.red], in_full=verbose or len(results) == 1)
     page.gap()
+    for sentence in _failed_jobs(report):
+        page.tagged("FAIL", sentence)
     page.say(_headline(report) + ".", style="bold")
     if report.not_in_run:
         page.say(f"Not in the run: {count(len(report.not_in_run), 'golden')}.")
@@ -187,7 +205,7 @@ def _figures(results: list[Result]) -> Section:
 VIEW = CommandView(
     _text,
     _headline,
-    summary=overview.shift_sentences,
+    summary=_summary,
     markdown=_markdown,
     order=_order,
     outcomes=_outcomes,

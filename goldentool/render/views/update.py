@@ -19,7 +19,9 @@ _LINES_OF_COMMIT = 40
 def _headline(report: Report) -> str:
     done = "updated" if report.written else "to update"
     words = {"refused": "refused", "updated": done, "left": "left", "unchanged": "unchanged"}
-    headline = overview.tally(report.results, lambda result: result.action, words)
+    headline = (
+        overview.tally(report.results, lambda result: result.action, words) or "Nothing compared"
+    )
     if allowed := sum(overview.state(result) == "allowed" for result in report.results):
         headline += f"; {allowed:,} with allowed errors"
     return overview.with_shifts(headline, report)
