@@ -1,17 +1,21 @@
 name: goldentool
-description: Review a pull request's golden values, or refresh them from a workflow run.
+description: Review a pull request's golden values, refresh them, or file the failing tests.
 
 inputs:
   mode:
     description: >-
       `review` comments on the pull request of this event, branch or commit, or else writes the
-      job summary. `refresh` opens a pull request from `run`.
+      job summary. `refresh` opens a pull request from `run`. `timeline` keeps an issue for each
+      test that fails in the last runs of `workflow`.
     default: review
   run:
     description: For `refresh`, the id of the workflow run whose artifacts to take.
     default: ""
+  workflow:
+    description: For `timeline`, the file name of the workflow that runs the tests.
+    default: ""
   arguments:
-    description: More arguments for `goldentool review` or `goldentool update`, one on each line.
+    description: More arguments for the mode's command, one on each line.
     default: ""
   token:
     description: A token for GitHub's API. A push uses the token of actions/checkout.
@@ -58,9 +62,21 @@ runs:
         mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
         goldentool update "github:$RUN_ID" --open --signoff "${arguments[@]}"
 
+    - name: Keep the issues
+      if: inputs.mode == 'timeline'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        WORKFLOW: ${{ inputs.workflow }}
+      # Exit 1 means that a test fails, which its issue now says.
+      run: |
+        mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep .)
+        goldentool timeline --workflow "$WORKFLOW" --open "${arguments[@]}" || [ $? = 1 ]
+
     - name: Reject an unknown mode
-      if: inputs.mode != 'review' && inputs.mode != 'refresh'
+      if: inputs.mode != 'review' && inputs.mode != 'refresh' && inputs.mode != 'timeline'
       shell: bash
       run: |
-        echo "::error::The mode is review or refresh."
+        echo "::error::The mode is review, refresh or timeline."
         exit 2

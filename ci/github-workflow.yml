@@ -7,9 +7,10 @@ on:
     branches: ["pull-request/[0-9]+"]
   merge_group:
   pull_request:
-    paths: ["**/golden_values*.json", "**/baseline_values.json"]
+    paths: ["**/golden_values*.json", "**/baseline_values.json", "**/model_config.yaml", "**/recipes/**"]
   schedule:
     - cron: "0 6 * * 1,3,5"
+    - cron: "0 7 * * 1" # The jobs below tell the two schedules apart by this text.
   workflow_dispatch:
 
 jobs:
@@ -27,7 +28,9 @@ jobs:
       - uses: YOUR-ORG/goldentool@main
 
   refresh:
-    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    if: >-
+      (github.event_name == 'schedule' && github.event.schedule != '0 7 * * 1')
+      || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     permissions:
       actions: read
@@ -60,3 +63,23 @@ jobs:
             --only=stale
             --skip-refused
             --draft
+
+  timeline:
+    if: github.event.schedule == '0 7 * * 1'
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+      issues: write
+    concurrency: goldens-timeline
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: YOUR-ORG/goldentool@main
+        with:
+          mode: timeline
+          workflow: nightly.yml
+          arguments: |
+            --event=schedule
+            --last=10

@@ -58,3 +58,16 @@ goldens:refresh:
   script:
     - *push-with-gitlab-token
     - goldentool update "gitlab:$CI_PIPELINE_ID" --only stale --skip-refused --open --draft --signoff
+
+# In a weekly schedule that sets GOLDENTOOL_TIMELINE to its own id or description, this keeps an
+# issue for each test that fails.
+goldens:timeline:
+  extends: .goldentool
+  resource_group: goldens-timeline
+  dependencies: []
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $GOLDENTOOL_TIMELINE
+      when: always
+  script:
+    # Exit 1 means that a test fails, which its issue now says.
+    - goldentool timeline --schedule "$GOLDENTOOL_TIMELINE" --open || [ $? = 1 ]

@@ -8,30 +8,35 @@ from goldentool.commands.diff import diff
 from goldentool.commands.extract import extract
 from goldentool.commands.history import history
 from goldentool.commands.init import init
+from goldentool.commands.issues import IssueOptions, Texts, keep_issues
 from goldentool.commands.noise import noise
 from goldentool.commands.review import review
 from goldentool.commands.status import status
+from goldentool.commands.timeline import timeline
 from goldentool.commands.update import Chooser
 from goldentool.commands.update import update as commit_update
 from goldentool.commands.validate import validate
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, run_names
 from goldentool.forges.address import ForgeOptions
+from goldentool.forges.scheduled_runs import RunSearch
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.progress import Progress, silent
 from goldentool.model.report import Report, Result
 from goldentool.model.selection import EVERYTHING, Selection
 from goldentool.refresh.options import UpdateOptions
 from goldentool.refresh.publish import Publisher, RequestOptions
-from goldentool.render import json, markdown, text
+from goldentool.render import json, markdown, text, ticket
 from goldentool.suite.paths import PathLike
 
 __all__ = [
     "ForgeOptions",
     "GoldentoolError",
+    "IssueOptions",
     "Report",
     "RequestOptions",
     "Result",
     "RunOptions",
+    "RunSearch",
     "Selection",
     "UpdateOptions",
     "allow",
@@ -43,8 +48,10 @@ __all__ = [
     "init",
     "load_report",
     "noise",
+    "open_issues",
     "review",
     "status",
+    "timeline",
     "to_json",
     "to_markdown",
     "to_text",
@@ -98,6 +105,24 @@ def comment(
     """Keep one comment for each `name` on the request. The default name is the report's command."""
     name, forge = name or report.command, forge or ForgeOptions()
     return keep_comment(report, markdown.render, name, request, forge, dry_run)
+
+
+def open_issues(
+    report: Report, select: Selection = EVERYTHING, how: IssueOptions | None = None
+) -> Report:
+    """Keep one issue for each failing test and GPU, or group. `issues` says what was done.
+
+    Args:
+        report: What `timeline` returned.
+        select: The selection that it was given, so that a group is not judged by a part of it.
+        how: The labels, the cap on new issues, the tracker, and whether this is a dry run.
+
+    Example:
+        >>> report = goldentool.timeline(search=goldentool.RunSearch(workflow="weekly.yml"))
+        >>> goldentool.open_issues(report, how=goldentool.IssueOptions(dry_run=True)).issues
+    """
+    texts = Texts(ticket.title, ticket.body, ticket.news)
+    return keep_issues(report, select, how or IssueOptions(), texts)
 
 
 def assert_matches(golden: PathLike, run: PathLike, *, config: PathLike | None = None) -> Report:

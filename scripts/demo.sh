@@ -28,6 +28,7 @@ show() {
 show 0 goldentool validate
 show 1 goldentool diff examples/nightly
 show 1 goldentool diff examples/repeat-1 examples/repeat-2 examples/repeat-3 examples/repeat-4
+show 1 goldentool timeline examples/weekly/*
 show 0 goldentool update examples/nightly --test 'gpt/*'
 show 0 git show --stat --oneline
 show 0 goldentool review HEAD~1

@@ -13,7 +13,16 @@ BRIDGE = "bridge/moe_pretrain"
 
 
 def examples() -> dict[str, str]:
-    makers = (_passing, _drift, _shape_mismatch, _memory, _timing_flake, _bridge)
+    makers = (
+        _passing,
+        _drift,
+        _shape_mismatch,
+        _memory,
+        _timing_flake,
+        _bridge,
+        _weekly,
+        _plain_json,
+    )
     return {name: text for make in makers for name, text in make()}
 
 
@@ -71,6 +80,30 @@ def _timing_flake() -> Files:
     yield _file("test_cases", test, "h100", job(40, 0.2))
     for number, slowness in enumerate((0.21, 0.33, 0.18, 0.4), 1):
         yield _file(f"examples/repeat-{number}", test, "h100", job(40 + number, slowness))
+
+
+def _weekly() -> Files:
+    """One test needs more memory from the third week on, and another fails now and then."""
+    flake = [text for name, text in _timing_flake() if name.startswith("examples/")]
+    for week, day in enumerate(("03-02", "03-09", "03-16", "03-23")):
+        folder, curves = f"examples/weekly/2026-{day}", training(1, range(1, 21))
+        grown = altered(curves, MEMORY, lambda step, value: value * 1.12)
+        yield _file(folder, "bert/bert_tp2", "h100", grown if week >= 2 else curves)
+        yield f"{folder}/moe/moe_warmup/golden_values_dev_dgx_h100.json", flake[week]
+
+
+def _plain_json() -> Files:
+    """A team with a form of its own."""
+
+    def job(seed: int, drift: float = 1.0, speed: float = 5200.0) -> str:
+        losses = [round(loss * drift, 4) for loss in training(seed, range(1, 13))[LOSS].values()]
+        data = {"model": "toy", "train": {"loss": losses, "tokens_per_sec": speed}}
+        return json.dumps(data, indent=2) + "\n"
+
+    yield "examples/plain-json/baselines/tiny_h100.json", job(60)
+    yield "examples/plain-json/baselines/wide_h100.json", job(61)
+    yield "examples/plain-json/out/tiny_h100.json", job(60, speed=5230.0)
+    yield "examples/plain-json/out/wide_h100.json", job(61, drift=1.08)
 
 
 def _bridge() -> Files:

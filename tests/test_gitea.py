@@ -114,6 +114,23 @@ def test_push_open_comment_and_edit(drifted, gitea):
     assert "1 golden changed" in comment["body"]
 
 
+def test_an_issue_is_opened_updated_and_told_of_the_recovery(repo, gitea):
+    api, port, token = gitea
+    api.post("/user/repos", json={"name": "goldens"}).raise_for_status()
+    where = ("--host", f"http://127.0.0.1:{port}/api/v1", "--project", "dev/goldens")
+    runs, bodies = [], []
+    for day, memory in enumerate((1, 1.2, 1.3, 1), 1):
+        runs.append(f"run-2026-03-0{day}")
+        repo.write({RUN.replace("run", runs[-1]): series(memory=memory)})
+        ran = repo.run("timeline", *runs, "--open", *where, env={"GITHUB_TOKEN": token})
+        assert ran.code == (memory > 1), ran.err
+        bodies.append([issue["body"] for issue in api.get("/repos/dev/goldens/issues").json()])
+    none, (opened,), (updated,), (recovered,) = bodies
+    assert not none and "+30.00%" not in opened and "+30.00%" in updated
+    (comment,) = api.get("/repos/dev/goldens/issues/1/comments").json()
+    assert "Recovered" in recovered and "can be closed" in comment["body"]
+
+
 def test_the_workflow_and_the_action_pass_actionlint(repo):
     action = (PROJECT / "action.yml").read_text()
     workflow = (PROJECT / "ci/github-workflow.yml").read_text()

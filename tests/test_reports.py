@@ -185,6 +185,7 @@ def test_a_report_with_only_the_contracts_fields_loads(folder):
 
 
 def test_assert_matches(drifted):
+    drifted.write({"run/copy.json": drifted.read(GOLDEN)})
     assert goldentool.assert_matches(GOLDEN, "run/copy.json").ok
     with pytest.raises(AssertionError, match="numerics drifted"):
         goldentool.assert_matches(GOLDEN, RUN)

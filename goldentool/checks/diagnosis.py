@@ -8,7 +8,7 @@ from goldentool.model.report import Diagnosis, Group, Result
 from goldentool.model.words import quoted
 
 KINDS = (*dict.fromkeys(conclusion.kind for conclusion in CONCLUSIONS), "unexplained")
-_LEAST_GROUP = 3
+LEAST_GROUP = 3
 _ONE_RUN = (
     "This rests on one run, which cannot tell a stale golden from a flake or another cluster. "
     "To confirm it, rerun the job and give `diff` both runs."
@@ -56,7 +56,7 @@ def _next_step(conclusion: Conclusion, result: Result) -> tuple[str, bool]:
 
 
 def _how_sure(result: Result) -> str:
-    if len(result.repeats) < 2:
+    if len(result.repeats) < 2 or any(repeat.status == "pass" for repeat in result.repeats):
         return _ONE_RUN
     return f"All {len(result.repeats)} repeats fail and agree with each other: the golden is stale."
 
@@ -74,5 +74,5 @@ def group_failures(results: Iterable[Result]) -> tuple[Group, ...]:
             dict(Counter(result.gpu or "unnamed" for result in members).most_common()),
         )
         for key, members in sorted(alike.items(), key=lambda item: -len(item[1]))
-        if len(members) >= _LEAST_GROUP
+        if len(members) >= LEAST_GROUP
     )

@@ -176,11 +176,13 @@ def _jump(golden: Series, run: Series) -> Implausible | None:
 
 def _collapse(golden: Series, run: Series) -> Implausible | None:
     """The run starts like the golden, and ends up at a fraction of it."""
-    expected = golden.at(run.steps, np.nan)
+    expected = golden.at(run.steps, np.nan).copy()
     if not (shared := np.flatnonzero(np.isfinite(expected))).size:
         return None
-    offsets = _logarithms(run.values, golden) - _logarithms(expected, golden)
     last = int(shared[-1])
+    # The golden's own last point may be the spoilt one.
+    expected[last] = min(expected[last], median(expected[shared]))
+    offsets = _logarithms(run.values, golden) - _logarithms(expected, golden)
     if offsets[last] - min(offsets[shared[0]], 0.0) >= -_room(golden, _LARGEST_JUMP):
         return None
     return _point(run, last, f"where the golden has {amount(expected[last], digits=5)}")

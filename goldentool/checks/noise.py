@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 
@@ -16,16 +15,17 @@ from goldentool.model.rule import Rule
 
 LEAST_RUNS = 3
 MARGIN = 1.5
+_MOST_PARTNERS = 7
 
 
 def measure_noise(name: str, repeats: Sequence[Series], golden: Series | None, rule: Rule) -> Noise:
-    """Each repeat in turn stands as the golden for each other one."""
+    """Each repeat in turn stands as the golden for the others."""
     steps = repeats[0].steps
     for series in repeats:
         steps = np.intersect1d(steps, series.steps[series.finite])
     levels = [found for s in repeats if (found := level(s.at(steps), rule)) is not None]
     middle = median(np.array(levels)) if levels else None
-    pairs = list(permutations(repeats, 2))
+    pairs = _pairs(repeats, rule)
     seen = [measure(old, new, rule) for old, new in pairs]
     noise = Noise(
         name,
@@ -48,6 +48,41 @@ def measure_noise(name: str, repeats: Sequence[Series], golden: Series | None, r
     if not noise.failed_pairs and not flaky:
         return noise
     return _propose(noise, pairs + against_golden * flaky, rule, int(steps[-1]))
+
+
+def lasting_step(runs: Sequence[Series], rule: Rule, least: int) -> int | None:
+    """The index of the run from which the metric stays elsewhere. `runs` are oldest first.
+
+    `least` is how many runs it takes on either side.
+    """
+
+    def agree(one: int, other: int) -> bool:
+        return _passes(measure(runs[one], runs[other], rule))
+
+    for first in range(least, len(runs) - least + 1):
+        if agree(first - 1, first):
+            continue
+        # Runs that all differ from each other are noise.
+        is_steady = (
+            agree(first, first + 1) if first + 1 < len(runs) else agree(first - 2, first - 1)
+        )
+        comes_back = any(agree(first - 1, later) for later in range(first + 1, len(runs)))
+        if is_steady and not comes_back and not any(agree(first, old) for old in range(first)):
+            return first
+    return None
+
+
+def _pairs(repeats: Sequence[Series], rule: Rule) -> list[tuple[Series, Series]]:
+    """Every pair of a few. Of many, each with its next few, and the two that lie furthest apart."""
+    total = len(repeats)
+    offsets = range(1, min(total - 1, _MOST_PARTNERS) + 1)
+    pairs = [
+        (repeats[n], repeats[(n + offset) % total]) for n in range(total) for offset in offsets
+    ]
+    if total - 1 > _MOST_PARTNERS:
+        by_size = sorted(repeats, key=lambda run: np.nansum(measure(repeats[0], run, rule).run))
+        pairs += [(by_size[0], by_size[-1]), (by_size[-1], by_size[0])]
+    return pairs
 
 
 def _propose(noise: Noise, pairs: list[tuple[Series, Series]], rule: Rule, last: int) -> Noise:

@@ -16,10 +16,24 @@ from goldentool.cli.init import init
 from goldentool.cli.noise import noise
 from goldentool.cli.review import review
 from goldentool.cli.status import status
+from goldentool.cli.timeline import timeline
 from goldentool.cli.update import update
 from goldentool.cli.validate import validate
 
-_COMMANDS = (validate, diff, update, review, allow, comment, status, history, noise, extract, init)
+_COMMANDS = (
+    validate,
+    diff,
+    update,
+    review,
+    allow,
+    comment,
+    status,
+    history,
+    timeline,
+    noise,
+    extract,
+    init,
+)
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -8,6 +8,7 @@ from goldentool.compare.against_runs import Assessor
 from goldentool.compare.failed_jobs import unexplained_failures
 from goldentool.compare.next_command import Invocation, after_diff
 from goldentool.compare.parallel import in_batches
+from goldentool.compare.run_dates import mixes_builds
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
 from goldentool.compare.run_report import require_a_comparison, run_report
 from goldentool.model.errors import GoldentoolError
@@ -48,13 +49,18 @@ def diff(
         report = run_report(suite, "diff", results, gathered, assessor)
         failed_jobs = tuple(unexplained_failures(gathered, results, select, suite.config))
         failed = any(result.red or (strict and result.blocked) for result in results)
+        invocation = Invocation(names, select, options, root, config)
+        if failed and mixes_builds(gathered):
+            next_command: str | None = invocation.timeline()
+        else:
+            next_command = after_diff(invocation, results)
         return replace(
             report,
             exit_code=int(failed or bool(failed_jobs)),
             failed_jobs=failed_jobs,
             groups=group_failures(results),
             not_in_run=() if options.golden else _not_in_run(suite, select, results),
-            next_command=after_diff(Invocation(names, select, options, root, config), results),
+            next_command=next_command,
         )
 
 

@@ -1,18 +1,22 @@
 """How much repeats of a test differ, and a rule that would hold."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from goldentool.checks.noise import LEAST_RUNS, measure_noise
+from goldentool.checks.noise import LEAST_RUNS, lasting_step, measure_noise
 from goldentool.compare.against_runs import Assessor, Case
+from goldentool.compare.next_command import Invocation
+from goldentool.compare.run_dates import are_of_different_builds, is_one_commit, oldest_first
 from goldentool.compare.run_files import USUAL, RunOptions, Runs, gather, run_names
 from goldentool.compare.run_report import all_cases, run_report
+from goldentool.formats.tomltext import toml_entry
 from goldentool.model.finding import Trait, finding
+from goldentool.model.golden import Series
 from goldentool.model.progress import Progress, silent
-from goldentool.model.report import Report, Result
+from goldentool.model.report import Report, Result, Source
+from goldentool.model.rule import Rule
 from goldentool.model.selection import EVERYTHING, Selection
-from goldentool.model.words import count, printable
+from goldentool.model.words import count, printable, quote
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 
@@ -27,26 +31,32 @@ def noise(
     progress: Progress = silent,
 ) -> Report:
     """Measure repeats from one build against each other. `proposed_config` is TOML to paste."""
+    names = run_names(runs)
     with (
         open_suite(root, config, options.golden) as suite,
-        gather(suite, run_names(runs), select, options, progress) as gathered,
+        gather(suite, names, select, options, progress) as gathered,
     ):
         assessor = Assessor(suite, select)
         results = [_measure(case) for case in all_cases(assessor, gathered, select, progress)]
         report = run_report(suite, "noise", results, gathered, assessor)
+    if any(result.has("lasting-step") for result in results):
+        invocation = Invocation(names, select, options, root, config)
+        report = replace(report, next_command=invocation.timeline())
     proposal = "\n".join(rule for result in results for rule in _rules(result))
     return replace(report, proposed_config=proposal or None)
 
 
 def _measure(case: Case) -> Result:
     subject, golden = case.subject, case.subject.values(case.old)
+    sources = [judged.result.source or Source("") for judged in case.runs]
     # A run that was cut short or diverged would pass its damage off as noise.
-    runs = [
-        run
-        for judged in case.runs
-        if (run := subject.values(judged.document)) is not None
-        and not any(item.blocks and item.has(Trait.SPOILS_RUN) for item in judged.result.findings)
+    usable = [
+        (sources[index].run, run)
+        for index in oldest_first(sources)
+        if (run := subject.values(case.runs[index].document)) is not None
+        and not any(f.blocks and f.has(Trait.SPOILS_RUN) for f in case.runs[index].result.findings)
     ]
+    runs = [run for _, run in usable]
     found = [f for f in case.result.findings if f.blocks and f.file not in (None, subject.path)]
     if len(runs) < LEAST_RUNS:
         message = (
@@ -61,9 +71,25 @@ def _measure(case: Case) -> Result:
             if all(run.metrics.get(name) for run in runs):
                 repeats = [run.metrics[name] for run in runs]
                 old = golden.metrics.get(name) if golden else None
-                measured.append(measure_noise(name, repeats, old, rules[name]))
+                noise = measure_noise(name, repeats, old, rules[name])
+                if noise.tolerance and (index := _step(repeats, rules[name], sources)):
+                    step_at = usable[index][0]
+                    noise = replace(noise, tolerance=None, window=None, exact=None, step_at=step_at)
+                    message = (
+                        f"{quote(name)} steps at {quote(step_at)} and has not come back. A "
+                        "tolerance would bury that."
+                    )
+                    found.append(finding("lasting-step", message, name))
+                measured.append(noise)
     result = replace(case.result, findings=(), diagnosis=None, noise=tuple(measured))
     return result.with_findings(*found)
+
+
+def _step(repeats: list[Series], rule: Rule, sources: list[Source]) -> int | None:
+    if is_one_commit(sources):
+        return None
+    # Where nothing tells the runs' builds, a few in a row can be alike by chance.
+    return lasting_step(repeats, rule, 1 if are_of_different_builds(sources) else LEAST_RUNS)
 
 
 def _rules(result: Result) -> Iterator[str]:
@@ -79,10 +105,4 @@ def _rules(result: Result) -> Iterator[str]:
             "tolerance": measured.tolerance,
             "exact": measured.exact,
         }
-        # For these values, JSON's spelling is TOML's.
-        lines = (
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-            for key, value in settings.items()
-            if value is not None
-        )
-        yield "[[rules]]\n" + "".join(lines)
+        yield toml_entry("rules", settings)

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from goldentool.compare.run_files import RunOptions
 from goldentool.forges.address import ForgeOptions, without_credentials
@@ -38,6 +38,11 @@ class Invocation:
         if self.options.failed_jobs:
             words.append("--failed-jobs")
         return shlex.join([*words, *self.select.as_arguments(), *extra])
+
+    def timeline(self) -> str:
+        """It wants every job, and no one commit for all runs."""
+        options = replace(self.options, failed_jobs=False, commit=None)
+        return replace(self, options=options).command("timeline")
 
 
 def after_diff(invocation: Invocation, results: Sequence[Result]) -> str | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from goldentool.checks import guard
+from goldentool.compare.run_dates import are_of_different_builds, oldest_first
 from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document
 from goldentool.model.comparison import MetricResult
@@ -40,7 +42,7 @@ def combined(subject: Subject, runs: Sequence[JudgedRun]) -> Result:
         return worst
     found = _concerns_of_others(worst, results)
     passing = sum(result.status == "pass" for result in results)
-    if passing and worst.status in ("fail", "error"):
+    if passing and worst.status in ("fail", "error") and not _changed_once(results):
         message = f"{passing} of {len(results)} repeats pass against the same golden."
         found.append(finding("intermittent", message))
     names = _names(results)
@@ -57,6 +59,15 @@ def combined(subject: Subject, runs: Sequence[JudgedRun]) -> Result:
     )
     result = replace(worst, repeats=repeats, metrics=_worst_metrics(worst, results))
     return result.with_findings(*found)
+
+
+def _changed_once(results: list[Result]) -> bool:
+    """Runs of different builds that pass up to some day and then fail, or the reverse."""
+    sources = [result.source for result in results if result.source]
+    if len(sources) < len(results) or not are_of_different_builds(sources):
+        return False
+    passes = [results[index].status == "pass" for index in oldest_first(sources)]
+    return sum(earlier != later for earlier, later in pairwise(passes)) == 1
 
 
 def _worst_metrics(worst: Result, results: list[Result]) -> tuple[MetricResult, ...]:

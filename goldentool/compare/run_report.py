@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from goldentool.checks.fleet import fleet_shifts
 from goldentool.compare.against_runs import Assessor, Case
+from goldentool.compare.run_dates import NOT_REPEATS, mixes_builds
 from goldentool.compare.run_files import Gathered
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.identity import metric_matches
@@ -47,6 +48,8 @@ def run_report(
 ) -> Report:
     """What every command that reads runs has to say."""
     notices = [*gathered.notices, *assessor.staleness.notices]
+    if mixes_builds(gathered):
+        notices.append(NOT_REPEATS)
     path = suite.config.path
     own_rules = suite.config.own_rules
     if path and any(rule.accepts(result.identity) for rule in own_rules for result in results):

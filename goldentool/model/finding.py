@@ -95,6 +95,7 @@ CODES: dict[str, Code] = {
     "planned-exit": Code("note"),
     "fixed": Code("note"),
     "too-few-runs": Code("note"),
+    "lasting-step": Code("note"),
 }
 
 

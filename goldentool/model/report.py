@@ -7,6 +7,7 @@ from typing import Literal
 from goldentool.model.comparison import MetricResult
 from goldentool.model.finding import Finding, Trait, by_severity
 from goldentool.model.identity import Identity
+from goldentool.model.timeline import KeptIssue, Timeline
 
 Status = Literal["pass", "fail", "new", "skipped", "error"]
 Change = Literal["added", "deleted", "renamed", "layout", "timing", "values"]
@@ -86,6 +87,8 @@ class Noise:
     tolerance: float | None = None
     exact: bool | None = None
     """`window`, `tolerance` and `exact` are proposals, set where today's rule does not hold."""
+    step_at: str | None = None
+    """The run from which the metric stays at another level. Then nothing is proposed."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,7 @@ class Result:
     not_compared: str | None = None
     """What CI compares and this verdict does not, such as `exact checks not made`."""
     outline: Outline | None = None
+    timeline: Timeline | None = None
 
     @classmethod
     def of(cls, golden: str, identity: Identity, status: Status = "pass") -> "Result":
@@ -283,6 +287,9 @@ class Report:
     shifts: tuple[Shift, ...] = ()
     failed_jobs: tuple[str, ...] = ()
     """Compared jobs that failed in CI, and for which no result fails."""
+    issues: tuple[KeptIssue, ...] = ()
+    obsolete_config: str | None = None
+    """Entries that can be removed from the config."""
 
     @property
     def ok(self) -> bool:

@@ -79,6 +79,10 @@ class Profile:
         """Whether this key of a test's config decides the data, their order or the seed."""
         return False
 
+    def reproduce_template(self, config: CaseConfig) -> str | None:
+        """What stands in for the `reproduce` setting where the config has none."""
+        return None
+
     def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
         """What the last of these folders says, if it is the one that holds a job's output."""
         return []

@@ -1,6 +1,7 @@
 """A report as one page that opens offline."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goldentool.model import summaries, units
 from goldentool.model.attention import condensed
@@ -11,6 +12,9 @@ from goldentool.model.words import printable
 from goldentool.render import charts, overview, phrases, tables
 from goldentool.render.views import view_of
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 _ASSETS = Path(__file__).parent / "assets"
 
 
@@ -20,13 +24,11 @@ def require_extra() -> None:
         import plotly  # noqa: F401
 
 
-def render(report: Report) -> str:
+def environment() -> "Environment":
     require_extra()
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
-    from markupsafe import Markup
-    from plotly.offline import get_plotlyjs
 
-    environment = Environment(
+    templates = Environment(
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
         undefined=StrictUndefined,
@@ -34,9 +36,19 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
+
+
+def render(report: Report) -> str:
     view = view_of(report)
-    return environment.get_template("report.html").render(
+    if view.page:
+        return view.page(report)
+    template = environment().get_template("report.html")
+    from markupsafe import Markup
+    from plotly.offline import get_plotlyjs
+
+    return template.render(
         report=report,
         view=view,
         results=view.order(report),

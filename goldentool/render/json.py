@@ -15,11 +15,13 @@ from goldentool.model.comparison import MetricResult
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.limits import Limits
 from goldentool.model.report import Report, Result
+from goldentool.model.timeline import Entry
 
 # Scripts may count on these. Any other field is left out when it has nothing to say.
 ALWAYS: dict[type, tuple[str, ...]] = {
     Report: ("version", "results"),
     Result: ("golden", "test", "gpu", "env", "status", "metrics", "findings"),
+    Entry: ("run", "status", "failing"),
     MetricResult: (
         "name",
         "gated",

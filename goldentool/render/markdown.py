@@ -18,6 +18,8 @@ _RUN_URL = re.compile(r"https?://[\w.:/-]+/(pipelines|actions/runs)/\d+", re.ASC
 
 def render(report: Report, limit: int | None = GITHUB_TEXT_LIMIT - 1) -> str:
     view = view_of(report)
+    if view.document and (whole := view.document(report, limit)):
+        return whole
     top = Section()
     top.add("essential", f"## {_mark(report)} Golden values: {prose(view.headline(report))}")
     for sentence in view.summary(report):
@@ -58,7 +60,10 @@ def _closing(report: Report, view: CommandView) -> Iterator[Section]:
     for text, language in ((report.proposed_config, "toml"), (report.proposed_hook, "yaml")):
         if text:
             proposed.add("summary", escape.block(text, language))
-    yield from (absent, notes, proposed)
+    obsolete = Section("To remove from the config")
+    if report.obsolete_config:
+        obsolete.add("summary", escape.block(report.obsolete_config, "toml"))
+    yield from (absent, notes, proposed, obsolete)
     if report.next_command:
         caution = view.caution(report)
         opening = f"{prose(caution)}\n" if caution else ""

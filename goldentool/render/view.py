@@ -63,3 +63,7 @@ class CommandView:
     """The HTML page has the table by metric, and the picture of the moves by GPU."""
     annotates: bool = False
     """In GitHub Actions, findings are also shown beside their lines."""
+    document: Callable[[Report, int | None], str | None] | None = None
+    """The whole Markdown within a size limit, where it is to have no headline. Else None."""
+    page: Callable[[Report], str] | None = None
+    """An HTML page of the command's own."""

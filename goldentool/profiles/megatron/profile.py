@@ -10,7 +10,15 @@ from goldentool.model.rule import CaseConfig
 from goldentool.profiles.artifacts import ArtifactFolder, Attempt
 from goldentool.profiles.extraction import Extraction
 from goldentool.profiles.matrix import MatrixJob
-from goldentool.profiles.megatron import artifacts, case_config, lint, logs, recipes, rules
+from goldentool.profiles.megatron import (
+    artifacts,
+    case_config,
+    lint,
+    logs,
+    recipes,
+    reproduce,
+    rules,
+)
 from goldentool.profiles.megatron.jobs import MegatronJobs
 from goldentool.profiles.megatron.naming import MegatronNaming
 from goldentool.profiles.profile import Profile
@@ -58,6 +66,9 @@ class MegatronProfile(Profile):
 
     def affects_inputs(self, key: str) -> bool:
         return case_config.affects_inputs(key)
+
+    def reproduce_template(self, config: CaseConfig) -> str | None:
+        return reproduce.reproduce_template(config)
 
     def artifact_folder(self, folders: tuple[str, ...]) -> list[ArtifactFolder]:
         return artifacts.artifact_folder(folders)

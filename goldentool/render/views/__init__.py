@@ -14,6 +14,7 @@ _MODULES = {
     "noise": "noise",
     "review": "review",
     "status": "status",
+    "timeline": "timeline",
     "update": "update",
     "validate": "validate",
 }

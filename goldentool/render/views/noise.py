@@ -22,7 +22,9 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
             failed = sum(repeat.status != "pass" for repeat in result.repeats)
             page.say(f"{failed} of {len(result.repeats)} fail against today's golden.", 2)
         hopeless = [
-            n.metric for n in result.noise if n.gated and n.failed_pairs and not n.tolerance
+            n.metric
+            for n in result.noise
+            if n.gated and n.failed_pairs and not (n.tolerance or n.step_at)
         ]
         if hopeless and not result.has("too-few-runs"):
             page.say(f"No useful tolerance holds for {listing(hopeless)}. Find the cause.", 2)
@@ -30,7 +32,7 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
             show_finding(page, item)
     page.gap()
     page.say(
-        "Method: each run in turn stands as the golden for each other one, and failing pairs show "
+        "Method: each run in turn stands as the golden for up to seven others. Failing pairs show "
         "how often today's rule fails an unchanged build. Spread is the range of the runs' levels. "
         "Timing settles at the first of five points in a row within tolerance of its level. A "
         "proposed tolerance is 1.5 times the largest deviation seen, and never less than today's. "

@@ -129,3 +129,15 @@ def test_refresh_on_github(runner, project, forge, stale):
     forge.add_run(path=".github/workflows/other.yml")
     forge.add_run(event="pull_request")
     assert_refreshed(runner.workflow("schedule", project.main, "refs/heads/main"), project)
+
+
+@on_gitlab
+def test_the_weekly_issues_on_gitlab(runner, project, forge, stale):
+    ran = runner.pipeline("schedule", project.main, GOLDENTOOL_TIMELINE="Weekly")
+    assert ran.code == 0 and len(forge.issues) == 2 and not forge.proposals
+
+
+@on_github
+def test_the_weekly_issues_on_github(runner, project, forge, stale):
+    ran = runner.workflow("schedule", project.main, "refs/heads/main", schedule="0 7 * * 1")
+    assert ran.code == 0 and len(forge.issues) == 2 and not forge.proposals

@@ -56,6 +56,8 @@ def test_every_route_of_github_follows_its_openapi_description(project, forge, f
         repo.write({f"run/gpt/small/{NAME}": series(loss=loss)})
         goldentool.update("run", request=goldentool.RequestOptions(draft=True, labels=["goldens"]))
         goldentool.comment(goldentool.diff("run"))
+    for runs in ([forge.run], [forge.run, url]):
+        goldentool.open_issues(goldentool.timeline(runs), how=goldentool.IssueOptions(["ci"]))
     gone = f"/actions/artifacts/{forge.artifacts[-1]['id']}/zip"
     runs = ("/actions/runs", "/actions/workflows/nightly.yml/runs")
     for path in ("", "/pulls/7", f"/commits/{project.head}/pulls", gone, *runs):

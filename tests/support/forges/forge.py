@@ -37,7 +37,7 @@ class Forge(Server):
     def __init__(self):
         super().__init__()
         self.storage, self.sha = Storage(), "f" * 40
-        self.runs, self.comments = {}, []
+        self.runs, self.comments, self.issues = {}, [], []
         self.proposals = []
         """The requests that were opened through the API, as they were sent."""
         self.contributions = []
@@ -104,6 +104,19 @@ class Forge(Server):
             return handler(seen, found[0]) if found else NOT_FOUND
 
         return handle
+
+    def on_issue(self, handler):
+        def handle(seen, number):
+            found = [issue for issue in self.issues if issue["number"] == number]
+            return handler(seen, found[0]) if found else NOT_FOUND
+
+        return handle
+
+    def add_issue(self, title, body, mine=True):
+        user = {"id": 1, "login": "bot"} if mine else {"id": 2, "login": "somebody"}
+        known = {"number": next(self._request_numbers), "closed_at": None, "labels": []}
+        self.issues.append(known | {"title": title, "body": body, "user": user})
+        return self.issues[-1]
 
     def _requests(self):
         return [*self.contributions, *self.proposals]

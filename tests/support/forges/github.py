@@ -155,7 +155,10 @@ class GitHub(Forge):
             f"POST {r}/pulls": self._open,
             rf"GET {r}/pulls/(\d+)": on_request(lambda s, request: (200, {}, self._pull(request))),
             rf"PATCH {r}/pulls/(\d+)": on_request(self._edit),
-            rf"POST {r}/issues/(\d+)/labels": on_request(self._label),
+            f"GET {r}/issues": lambda s: self.page(s, list(map(self._issue, self.issues))),
+            f"POST {r}/issues": self._file,
+            rf"PATCH {r}/issues/(\d+)": self.on_issue(self._edit_issue),
+            rf"POST {r}/issues/(\d+)/labels": self._label,
             rf"GET {r}/issues/(\d+)/comments": self._comments,
             rf"POST {r}/issues/(\d+)/comments": self._post_comment,
             rf"PATCH {r}/issues/comments/(\d+)": self._edit_comment,
@@ -208,7 +211,20 @@ class GitHub(Forge):
         request.update(seen.body)
         return 200, {}, self._pull(request)
 
-    def _label(self, seen, request):
+    def _file(self, seen):
+        return 201, {}, self._issue(self.add_issue(seen.body["title"], seen.body["body"]))
+
+    def _edit_issue(self, seen, issue):
+        issue.update(title=seen.body["title"], body=seen.body["body"])
+        if seen.body.get("state") == "open":
+            issue["closed_at"] = None
+        return 200, {}, self._issue(issue)
+
+    def _issue(self, issue):
+        return objects.issue(self.api, self.url, issue)
+
+    def _label(self, seen, number):
+        (request,) = (r for r in (*self._requests(), *self.issues) if r["number"] == number)
         request["labels"] = sorted({*request.get("labels", ()), *seen.body["labels"]})
         return 200, {}, [objects.label(self.api, name) for name in request["labels"]]
 

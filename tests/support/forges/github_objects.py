@@ -100,6 +100,24 @@ def pull(api, site, request):
     }
 
 
+def issue(api, site, stored):
+    number, author = stored["number"], stored["user"]
+    url = f"{api}/repos/g/p/issues/{number}"
+    return {
+        **identified(number, url),
+        **_TIMES,
+        **links(url, "comments events labels repository"),
+        **_all(None, "assignee milestone"),
+        **{key: stored[key] for key in ("number", "title", "body", "closed_at")},
+        "labels": [label(api, name) for name in stored["labels"]],
+        "html_url": f"{site}/g/p/issues/{number}",
+        "state": "closed" if stored["closed_at"] else "open",
+        "locked": False,
+        "comments": 0,
+        "user": user(api, author["login"], author["id"]),
+    }
+
+
 def comment(api, site, stored):
     number, author = stored["request"], stored["user"]
     return {

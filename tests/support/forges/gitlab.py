@@ -8,6 +8,7 @@ from tests.support.forges.forge import JOB_TOKEN, TOKEN, Forge, Run, expiry, mat
 from tests.support.forges.server import NOT_FOUND
 
 PROJECT_ID, FORK_ID = 9, 10
+SCHEDULE = {"id": 13, "description": "Weekly", "ref": "main"}
 ENDED = ("success", "failed", "canceled")
 # What GitLab's page on the job token lists, of the routes below.
 _OPEN_TO_JOB_TOKEN = re.compile(r"GET .*/(artifacts|merge_requests(/\d+(/notes)?)?)")
@@ -131,6 +132,13 @@ class GitLab(Forge):
             rf"GET {p}/pipelines/(\d+)": on_run(lambda s, run: (200, {}, run.reply())),
             rf"GET {p}/pipelines/(\d+)/jobs": on_run(self._jobs),
             rf"GET {p}/pipelines/(\d+)/(?:bridges|trigger_jobs)": on_run(self._bridges),
+            f"GET {p}/pipeline_schedules": lambda s: self.page(s, [SCHEDULE]),
+            f"GET {p}/pipeline_schedules/{SCHEDULE['id']}/pipelines": self._scheduled,
+            f"GET {p}/issues": lambda s: self.page(s, list(map(self._issue, self.issues))),
+            f"POST {p}/issues": self._file,
+            rf"PUT {p}/issues/(\d+)": self.on_issue(self._edit_issue),
+            rf"GET {p}/issues/(\d+)/notes": self._notes,
+            rf"POST {p}/issues/(\d+)/notes": self._post_comment,
             rf"GET {p}/jobs/(\d+)": self._job,
             rf"GET {p}/jobs/(\d+)/artifacts": self._download,
             rf"GET {p}/repository/commits/(?P<commit>\w+)/merge_requests": self._of_commit,
@@ -157,6 +165,35 @@ class GitLab(Forge):
             found = [pipeline for pipeline in found if pipeline["source"] != "parent_pipeline"]
         filters = {name: name for name in ("ref", "sha", "status", "source")}
         return self.page(seen, matching(found, seen.query, **filters))
+
+    def _scheduled(self, seen):
+        found = [run.reply() for run in self.runs.values()]
+        found = [pipeline for pipeline in found if pipeline["source"] == "schedule"]
+        return self.page(seen, found[::-1] if seen.query.get("sort") == "desc" else found)
+
+    def _file(self, seen):
+        return 201, {}, self._issue(self.add_issue(seen.body["title"], seen.body["description"]))
+
+    def _edit_issue(self, seen, issue):
+        sent = seen.body
+        issue["title"] = sent.get("title", issue["title"])
+        issue["body"] = sent.get("description", issue["body"])
+        issue["labels"] += filter(None, sent.get("add_labels", "").split(","))
+        if sent.get("state_event") == "reopen":
+            issue["closed_at"] = None
+        return 200, {}, self._issue(issue)
+
+    def _issue(self, issue):
+        return {
+            "iid": issue["number"],
+            "title": issue["title"],
+            "description": issue["body"],
+            "state": "closed" if issue["closed_at"] else "opened",
+            "closed_at": issue["closed_at"],
+            "labels": issue["labels"],
+            "author": {"id": issue["user"]["id"], "username": issue["user"]["login"]},
+            "web_url": f"{self.url}/g/p/-/issues/{issue['number']}",
+        }
 
     def _jobs(self, seen, run):
         return self.page(seen, run.listed_jobs(seen.query.get("include_retried") == "true"))

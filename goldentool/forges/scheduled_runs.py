@@ -1,0 +1,161 @@
+"""Find the runs of a GitLab schedule or a GitHub workflow, and tell when a run was made."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+from urllib.parse import quote as url_quote
+
+from goldentool.forges.address import Address, ForgeOptions, RunRef, resolve
+from goldentool.forges.forge import Forge
+from goldentool.model.errors import GoldentoolError, suggestion
+from goldentool.model.words import quote
+from goldentool.suite.git import Git
+
+_GITLAB_READ = "the `read_api` scope and the Reporter role"
+_GITHUB_READ = "`actions: read`"
+# A pipeline that waits for a manual job has run all the others.
+_GITLAB_ENDED = ("success", "failed", "canceled", "manual")
+
+
+@dataclass(frozen=True)
+class RunSearch:
+    """Which runs to find. Give `schedule` or `workflow`."""
+
+    schedule: str | None = None
+    """A GitLab pipeline schedule's id or description."""
+    workflow: str | None = None
+    """A GitHub workflow's file name or id."""
+    branch: str | None = None
+    """For a workflow, the default branch if none is given."""
+    event: str | None = None
+    """What started a workflow's runs. By default anything but a pull request."""
+    last: int = 10
+
+    def __post_init__(self) -> None:
+        if bool(self.schedule) == bool(self.workflow):
+            raise GoldentoolError("To find runs, pass one of --schedule and --workflow.")
+        if self.event and self.schedule:
+            raise GoldentoolError("--event is for --workflow. Leave it out with --schedule.")
+        if self.last < 1:
+            raise GoldentoolError(f"--last is {self.last}. Give at least 1.")
+
+
+@dataclass(frozen=True)
+class ForgeRun:
+    name: str
+    number: str
+    created: str | None
+    """In UTC, as ISO 8601."""
+    commit: str | None
+    url: str | None
+    subject: str | None = None
+
+
+def find_runs(search: RunSearch, options: ForgeOptions, git: Git | None) -> list[ForgeRun]:
+    """Oldest first."""
+    from goldentool.forges.connect import connect  # Needs the `forge` extra.
+
+    address = resolve(replace(options, forge="gitlab" if search.schedule else "github"), git)
+    with connect(address) as forge:
+        find = _of_schedule if search.schedule else _of_workflow
+        found = [_run(address, data) for data in find(forge, api_path(address), search)]
+    if not found:
+        what = f"schedule {quote(search.schedule)}" if search.schedule else "workflow"
+        what += f" {quote(search.workflow)}" if search.workflow else ""
+        raise GoldentoolError(f"The {what} has no finished run on this branch. Check --branch.")
+    return found[::-1]
+
+
+def describe_run(name: str, run: RunRef, options: ForgeOptions, git: Git | None) -> ForgeRun:
+    from goldentool.forges.connect import connect
+
+    address = resolve(options, git, run)
+    project, number = api_path(address), run.number
+    with connect(address) as forge:
+        if address.forge == "gitlab":
+            if run.kind == "job":
+                job = forge.http.call("GET", f"{project}/jobs/{number}", _GITLAB_READ)
+                number = job["pipeline"]["id"]
+            data = forge.http.call("GET", f"{project}/pipelines/{number}", _GITLAB_READ)
+        else:
+            if run.kind == "job":
+                job = forge.http.call("GET", f"{project}/actions/jobs/{number}", _GITHUB_READ)
+                number = job["run_id"]
+            data = forge.http.call("GET", f"{project}/actions/runs/{number}", _GITHUB_READ)
+        return replace(_run(address, data), name=name)
+
+
+def api_path(address: Address) -> str:
+    if address.forge == "gitlab":
+        return "/projects/" + url_quote(address.project, safe="")
+    return f"/repos/{address.project}"
+
+
+def in_utc(time: str | None) -> str | None:
+    """A self-hosted forge gives times in its own zone."""
+    try:
+        return datetime.fromisoformat(time or "").astimezone(UTC).isoformat()
+    except ValueError:
+        return None
+
+
+def _of_schedule(forge: Forge, project: str, search: RunSearch) -> list[Any]:
+    """Newest first. Before it could sort, GitLab gave the oldest first whatever was asked."""
+    number = _schedule_id(forge, project, search.schedule or "")
+    path = f"{project}/pipeline_schedules/{number}/pipelines"
+    found: list[Any] = []
+    for pipeline in forge.http.pages(path, _GITLAB_READ, sort="desc"):
+        # The job that asks may be the last of the pipeline that it asks about.
+        is_current = str(pipeline["id"]) == os.environ.get("CI_PIPELINE_ID")
+        has_ended = is_current or pipeline["status"] in _GITLAB_ENDED
+        if has_ended and search.branch in (None, pipeline["ref"]):
+            found.append(pipeline)
+        if len(found) >= search.last and found[0]["id"] > found[-1]["id"]:
+            break
+    return sorted(found, key=lambda pipeline: pipeline["id"], reverse=True)[: search.last]
+
+
+def _schedule_id(forge: Forge, project: str, schedule: str) -> int:
+    if schedule.isdecimal():
+        return int(schedule)
+    schedules = list(forge.http.pages(f"{project}/pipeline_schedules", _GITLAB_READ))
+    ids = [int(s["id"]) for s in schedules if s["description"].lower() == schedule.lower()]
+    if len(ids) > 1:
+        raise GoldentoolError(f"Several schedules are called {quote(schedule)}. Give an id: {ids}.")
+    if not ids:
+        hint = suggestion(schedule, (known["description"] for known in schedules))
+        raise GoldentoolError(f"There is no schedule {quote(schedule)}. {hint}")
+    return ids[0]
+
+
+def _of_workflow(forge: Forge, project: str, search: RunSearch) -> list[Any]:
+    """Newest first."""
+    file = url_quote((search.workflow or "").rpartition("/")[2], safe="")
+    query = {"branch": search.branch or forge.default_branch(), "status": "completed"}
+    if search.event:
+        query["event"] = search.event
+    path = f"{project}/actions/workflows/{file}/runs"
+
+    def wanted() -> Iterator[Any]:
+        for run in forge.http.pages(path, _GITHUB_READ, "workflow_runs", **query):
+            # A fork's pull request counts as a run of `main` if its own branch has that name.
+            is_request = run["event"].startswith("pull_request") and not search.event
+            if not is_request and run.get("conclusion") != "skipped":
+                yield run
+
+    return list(islice(wanted(), search.last))
+
+
+def _run(address: Address, data: Any) -> ForgeRun:
+    message = (data.get("head_commit") or {}).get("message", "")
+    return ForgeRun(
+        f"{address.forge}:{data['id']}",
+        str(data["id"]),
+        in_utc(data.get("created_at")),
+        data.get("sha") or data.get("head_sha"),
+        data.get("web_url") or data.get("html_url"),
+        message.partition("\n")[0] or None,
+    )
