@@ -10,6 +10,8 @@ from goldentool.commands.history import history
 from goldentool.commands.init import init
 from goldentool.commands.issues import IssueOptions, Texts, keep_issues
 from goldentool.commands.noise import noise
+from goldentool.commands.prune import prune
+from goldentool.commands.resolve import resolve
 from goldentool.commands.review import review
 from goldentool.commands.status import status
 from goldentool.commands.timeline import timeline
@@ -49,6 +51,8 @@ __all__ = [
     "load_report",
     "noise",
     "open_issues",
+    "prune",
+    "resolve",
     "review",
     "status",
     "timeline",

@@ -14,6 +14,8 @@ from goldentool.cli.extract import extract
 from goldentool.cli.history import history
 from goldentool.cli.init import init
 from goldentool.cli.noise import noise
+from goldentool.cli.prune import prune
+from goldentool.cli.resolve import merge_driver, resolve
 from goldentool.cli.review import review
 from goldentool.cli.status import status
 from goldentool.cli.timeline import timeline
@@ -26,6 +28,8 @@ _COMMANDS = (
     update,
     review,
     allow,
+    resolve,
+    prune,
     comment,
     status,
     history,
@@ -43,6 +47,7 @@ app = typer.Typer(
 )
 for _command in _COMMANDS:
     app.command()(_command)
+app.command(hidden=True)(merge_driver)
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,6 +10,7 @@ from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
 from goldentool.model.selection import EVERYTHING
 from goldentool.model.words import count, quote, quoted
+from goldentool.refresh.merging.driver import driver_setup
 from goldentool.suite.config import CONFIG_NAME
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
@@ -77,8 +78,11 @@ def _report(suite: Suite, *notices: str) -> Report:
     found = f"Found {count(len(goldens), 'golden')} in {quoted(folders)}."
     if faulty := [path for path in goldens if inspector.inspect(path).blocked]:
         found += f" `validate` finds errors in {len(faulty):,}, such as {quote(faulty[0])}."
+    driver = driver_setup(suite)
     return Report(
         command="init",
+        proposed_attributes=driver.attributes,
+        proposed_driver=driver.command,
         proposed_hook=_hook(suite, list(folders)),
         notices=(found, *notices),
         next_command="goldentool validate",

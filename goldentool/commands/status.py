@@ -47,6 +47,8 @@ def status(
             results.append(result.with_findings(*_known_issues(suite, result)))
         select.require_metrics(inspector.metrics_seen)
         notices += _idle_known_issues(suite)
+        tests = {result.test for result in results}
+        notices += [typo for test, typo in suite.usage.typos.items() if test in tests]
         if suite.usage.matrix is None:
             notices.append("There is no test matrix here, so nothing tells which goldens CI uses.")
     return Report(command="status", results=tuple(results), notices=tuple(notices))

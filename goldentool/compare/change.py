@@ -7,6 +7,7 @@ from goldentool.checks.common_causes import said_once
 from goldentool.checks.fleet import fleet_shifts
 from goldentool.compare.allowances import Allowances, allow_command
 from goldentool.compare.edited import OldSide, judge_edit
+from goldentool.compare.merge_commits import Merges
 from goldentool.compare.past import Past
 from goldentool.compare.siblings import Siblings
 from goldentool.compare.subject import Subject
@@ -46,7 +47,8 @@ def review_change(
         catalogs = (before.catalog, after.catalog)
         select.require_matches([i for c in catalogs for _, i in c.identities(c.all_goldens)])
     allowances = Allowances(suite, fork, tip)
-    reviewer = _Reviewer(before, after, select, with_curves, Past(suite, fork), allowances)
+    merges = Merges.in_change(suite, fork, tip if head else None)
+    reviewer = _Reviewer(before, after, select, with_curves, Past(suite, fork), allowances, merges)
     results: list[Result] = []
     for done, pair in enumerate(pairs, 1):
         results += reviewer.results(*pair)
@@ -82,6 +84,7 @@ class _Reviewer:
     with_curves: bool
     past: Past
     allowances: Allowances
+    merges: Merges
     metrics_seen: set[str] = field(default_factory=set)
 
     def results(self, old_path: str | None, path: str | None) -> Iterator[Result]:
@@ -125,6 +128,7 @@ class _Reviewer:
         result, after = judge_edit(subject, old, new), subject.values(new)
         if after is not None and old.path is not None and not subject.identity.resumed:
             result = result.with_findings(*self.past.creep(subject, result, after, old.path))
+        result = result.with_findings(*self.merges.findings(subject.path, subject.identity, new))
         for golden in filter(None, (subject.values(old.document), after)):
             self.metrics_seen.update(subject.rules(golden).names)
         return self.allowances.apply(self.after, result)

@@ -40,6 +40,6 @@ def reject_impostor(text: str) -> None:
         )
     if marker := _CONFLICT.search(text):
         raise FormatError(
-            "The file holds merge conflict markers. Take one side whole, or rerun the test.",
+            "The file holds merge conflict markers. Run `goldentool resolve`.",
             line=text.count("\n", 0, marker.start()) + 1,
         )

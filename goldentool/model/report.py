@@ -12,6 +12,7 @@ from goldentool.model.timeline import KeptIssue, Timeline
 Status = Literal["pass", "fail", "new", "skipped", "error"]
 Change = Literal["added", "deleted", "renamed", "layout", "timing", "values"]
 Action = Literal["updated", "refused", "left", "unchanged"]
+Side = Literal["ours", "theirs"]
 Coverage = Literal["used", "missing", "quarantined", "release", "resume-copy", "unreferenced"]
 
 
@@ -104,6 +105,24 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class Move:
+    """How one side of a merge changed a metric since the base."""
+
+    summary: str
+    change: float | None = None
+
+
+@dataclass(frozen=True)
+class MergedMetric:
+    name: str
+    gated: bool
+    ours: Move
+    theirs: Move
+    taken: Side | None = None
+    """Absent while the choice is open."""
+
+
+@dataclass(frozen=True)
 class Result:
     golden: str
     test: str = ""
@@ -133,6 +152,10 @@ class Result:
     """What CI compares and this verdict does not, such as `exact checks not made`."""
     outline: Outline | None = None
     timeline: Timeline | None = None
+    merged: tuple[MergedMetric, ...] = ()
+    """The metrics that differ between the sides of a merge."""
+    reason: str | None = None
+    """Why `resolve` or `prune` did what `action` says, where no finding tells."""
 
     @classmethod
     def of(cls, golden: str, identity: Identity, status: Status = "pass") -> "Result":
@@ -288,6 +311,10 @@ class Report:
     failed_jobs: tuple[str, ...] = ()
     """Compared jobs that failed in CI, and for which no result fails."""
     issues: tuple[KeptIssue, ...] = ()
+    proposed_attributes: str | None = None
+    """Lines for `.gitattributes` that name the merge driver."""
+    proposed_driver: str | None = None
+    """The command that sets the driver up in a clone."""
     obsolete_config: str | None = None
     """Entries that can be removed from the config."""
 

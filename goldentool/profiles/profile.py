@@ -71,6 +71,10 @@ class Profile:
         """Raises `FormatError` if the file cannot be read."""
         return ()
 
+    def idle_mentions(self, path: str, raw: bytes) -> Iterable[str]:
+        """The words of a recipe that may name a test which is switched off, as in a comment."""
+        return ()
+
     def lint(self, script: bytes, golden: Golden, rules: Rulebook) -> Iterable[Finding]:
         """What `lint_script`, whose text is given, will say about a changed golden."""
         return ()

@@ -57,7 +57,12 @@ def _closing(report: Report, view: CommandView) -> Iterator[Section]:
     for notice in report.notices:
         notes.add("warning", f"- {prose(notice)}")
     proposed = Section("Proposed")
-    for text, language in ((report.proposed_config, "toml"), (report.proposed_hook, "yaml")):
+    for text, language in (
+        (report.proposed_config, "toml"),
+        (report.proposed_hook, "yaml"),
+        (report.proposed_attributes, "gitattributes"),
+        (report.proposed_driver, "sh"),
+    ):
         if text:
             proposed.add("summary", escape.block(text, language))
     obsolete = Section("To remove from the config")

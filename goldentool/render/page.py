@@ -11,9 +11,9 @@ MOST_LISTED = 8
 """How many of a kind the text shows without --verbose."""
 
 STYLES = {
-    **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "HEALED", "error"), "bold red"),
+    **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "LEFT", "HEALED", "error"), "bold red"),
     **dict.fromkeys(("WARNING", "SHIFT", "KNOWN", "warning", "allowed"), "yellow"),
-    **dict.fromkeys(("PASS", "UPDATE"), "bold green"),
+    **dict.fromkeys(("PASS", "UPDATE", "SETTLED"), "bold green"),
     **dict.fromkeys(("NEW", "note"), "cyan"),
 }
 # A URL, an absolute path, or a path that ends in a file's suffix and perhaps a line number.

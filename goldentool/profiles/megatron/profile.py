@@ -61,6 +61,9 @@ class MegatronProfile(Profile):
     def parse_recipe(self, path: str, raw: bytes) -> Iterable[MatrixJob]:
         return recipes.parse_recipe(path, raw) if path.endswith((".yaml", ".yml")) else ()
 
+    def idle_mentions(self, path: str, raw: bytes) -> Iterable[str]:
+        return recipes.idle_mentions(path, raw) if path.endswith((".yaml", ".yml")) else ()
+
     def lint(self, script: bytes, golden: Golden, rules: Rulebook) -> Iterable[Finding]:
         return lint.lint(script, golden, rules)
 

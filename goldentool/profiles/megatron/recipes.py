@@ -1,5 +1,6 @@
 """Megatron-LM's recipes, which list the jobs of its CI."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
@@ -10,6 +11,8 @@ from goldentool.profiles.megatron.naming import golden_of_job
 
 RECIPES = "tests/test_utils/recipes"
 _QUARANTINE = ("broken", "disabled", "deprecated", "flaky")
+_WORD = re.compile(r"[\w.-]+")
+_VARIANT_KEY = re.compile(r"\b(environment|platforms):")
 
 
 def parse_recipe(path: str, raw: bytes) -> Iterator[MatrixJob]:
@@ -28,6 +31,20 @@ def parse_recipe(path: str, raw: bytes) -> Iterator[MatrixJob]:
                 yield MatrixJob(
                     group, case, env, platform, golden_of_job(env, platform), active, path
                 )
+
+
+def idle_mentions(path: str, raw: bytes) -> Iterator[str]:
+    """The words in comments, and each test that has a commented-out variant or gets no job."""
+    with_job = {job.case for job in parse_recipe(path, raw)}
+    cases: list[str] = []
+    for line in raw.decode(errors="replace").splitlines():
+        code, _, comment = line.partition("#")
+        if "test_case" in line:
+            cases = _WORD.findall(line.partition("test_case")[2])
+        yield from _WORD.findall(comment)
+        yield from (word for word in _WORD.findall(code) if word not in with_job)
+        if _VARIANT_KEY.search(comment) and not code.strip():
+            yield from cases
 
 
 def _is_quarantined(scope: str) -> bool:

@@ -12,6 +12,8 @@ _MODULES = {
     "history": "history",
     "init": "init",
     "noise": "noise",
+    "prune": "prune",
+    "resolve": "resolve",
     "review": "review",
     "status": "status",
     "timeline": "timeline",

@@ -17,6 +17,15 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
     page.say("For .pre-commit-config.yaml, under `repos:`", style="bold")
     page.gap()
     page.verbatim(report.proposed_hook or "")
+    if report.proposed_attributes and report.proposed_driver:
+        page.gap()
+        page.say("To merge goldens by metric, for .gitattributes:", style="bold")
+        page.gap()
+        page.verbatim(report.proposed_attributes)
+        page.gap()
+        page.say("And in each clone:", style="bold")
+        page.gap()
+        page.verbatim(report.proposed_driver)
 
 
 VIEW = CommandView(_text)

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from goldentool.cli import options as o
+from goldentool.cli.output import Output
+
+
+def prune(
+    commit: Annotated[bool, o.option("--commit", "Delete them, as one commit.")] = False,
+    branch: Annotated[
+        str | None, o.option("--branch", "Commit there; the checkout stays.", "NAME")
+    ] = None,
+    signoff: Annotated[bool, o.option("--signoff -s", "Add Signed-off-by.")] = False,
+    test: o.Test = None,
+    gpu: o.Gpu = None,
+    env: o.Env = None,
+    dtype: o.Dtype = None,
+    format: o.Format = None,
+    file: o.File = None,
+    verbose: o.Verbose = False,
+    root: o.Root = None,
+    config: o.Config = None,
+) -> None:
+    """List the goldens that no job uses. With --commit, remove them."""
+    from goldentool.commands.prune import prune
+    from goldentool.model.selection import Selection
+
+    output, select = Output.of(format, file, verbose), Selection(test, gpu, env, dtype)
+    output.finish(
+        prune(select, commit=commit, branch=branch, signoff=signoff, root=root, config=config)
+    )

@@ -1,0 +1,1 @@
+"""Three-way merges of goldens, for `resolve` and for the merge driver."""
