@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import MISSING, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -48,13 +50,20 @@ def as_data(node: Any) -> Any:
         return [as_data(item) for item in node]
     if isinstance(node, Mapping):
         return dict(node)
-    always = ALWAYS.get(type(node), ())
+    always = _always(type(node))
     data = {
         k: as_data(v) for k, v in vars(node).items() if (v is not None and v != ()) or k in always
     }
     if isinstance(node, MetricResult) and node.change is not None:
         data["direction"] = units.direction(node.change, node.unit)
     return data
+
+
+@cache
+def _always(kind: type) -> frozenset[str]:
+    """Also the fields without a default, since a report that lacks one could not be read back."""
+    required = (f.name for f in fields(kind) if f.default is f.default_factory is MISSING)
+    return frozenset([*ALWAYS.get(kind, ()), *required])
 
 
 def load_report(path: Path) -> Report:

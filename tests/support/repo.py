@@ -23,7 +23,7 @@ class Ran:
     @property
     def report(self):
         data = json.loads(self.out, parse_constant=_refuse)
-        assert schema.violations("report", data) == []
+        assert not (found := schema.violations("report", data)), found
         return data
 
 

@@ -31,7 +31,7 @@ from tests.support.builders import (
 )
 from tests.support.repo import Repo
 
-BASELINE = "tests/performance_tests/test_cases/gpt/serve/baseline_values.json"
+BASELINE = "test_cases/gpt/serve/baseline_values.json"
 
 
 def one_line(data):
