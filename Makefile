@@ -5,13 +5,23 @@ RUNNER_TESTS := tests/acceptance/forges/test_runners.py
 NPM := PATH="$(TOOLS)/conda/bin:$(PATH)" npm --loglevel error --no-update-notifier
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-forge forge-tools lint bench examples
+.PHONY: demo test test-slow test-lowest test-forge forge-tools lint bench examples
 
 demo: .venv/installed
 	@sh scripts/demo.sh
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not forge"
+	$(BIN)/pytest -n auto -m "not slow and not forge"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
+
+test-lowest: .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(TOOLS)/lowest
+	$(BIN)/uv pip install --quiet --python $(TOOLS)/lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python $(TOOLS)/lowest --editable ".[dev]"
+	$(TOOLS)/lowest/bin/pytest -n auto -m "not slow and not forge"
 
 # The runners get a network of their own, which has only loopback.
 test-forge: .venv/installed-dev forge-tools

@@ -1,4 +1,8 @@
-"""The public Python API. Import these names from `goldentool` itself."""
+"""The public Python API. Import these names from `goldentool` itself.
+
+Three arguments mean the same everywhere: `root` is the folder of the goldens, `config` is another
+`goldentool.toml`, and `progress` is called with a stage's name, the work done and the total.
+"""
 
 from pathlib import Path
 
@@ -76,7 +80,20 @@ def update(
     progress: Progress = silent,
     choose: Chooser | None = None,
 ) -> Report:
-    """Commit the runs' values. With `request`, also push them and open an MR or PR."""
+    """Commit the runs' values as the goldens. If the guard refuses one, nothing is written.
+
+    Args:
+        runs: Files, folders, archives or pipelines. Several runs of one test are repeats.
+        select: The goldens and metrics to take. `Selection()` is all of them.
+        how: What to take, which errors to override, and where to commit.
+        request: Also push the commit, and open a merge or pull request.
+        options: A golden to replace, the runs' commit, and the forge.
+        choose: Decides among the planned edits, as `--interactive` does.
+
+    Example:
+        >>> how = UpdateOptions(only="stale", dry_run=True)
+        >>> print(goldentool.update("examples/nightly", how=how).commits[0].message)
+    """
     names, how = run_names(runs), how or UpdateOptions()
 
     def commit(how: UpdateOptions, pushed: str | None) -> Report:
@@ -106,7 +123,18 @@ def comment(
     forge: ForgeOptions | None = None,
     dry_run: bool = False,
 ) -> Commented:
-    """Keep one comment for each `name` on the request. The default name is the report's command."""
+    """Put a report on a merge or pull request, as one comment that stays up to date.
+
+    Args:
+        report: What a command returned, or `load_report`.
+        name: Which comment to keep. By default there is one for each command.
+        request: Its number. By default that of the CI job, the branch or the commit.
+        forge: The host and project, where neither CI nor the git remote tells.
+        dry_run: Return the comment's text, and post nothing.
+
+    Example:
+        >>> print(goldentool.comment(goldentool.review("origin/main"), dry_run=True).body)
+    """
     name, forge = name or report.command, forge or ForgeOptions()
     return keep_comment(report, markdown.render, name, request, forge, dry_run)
 
@@ -130,7 +158,16 @@ def open_issues(
 
 
 def assert_matches(golden: PathLike, run: PathLike, *, config: PathLike | None = None) -> Report:
-    """For pytest: fail with the diagnosis unless CI would accept the run."""
+    """For pytest: raise `AssertionError` with the diagnosis, unless CI would accept the run.
+
+    Args:
+        golden: The golden's file.
+        run: The run's file, or a folder that holds it.
+        config: Another `goldentool.toml`.
+
+    Example:
+        >>> goldentool.assert_matches("baselines/tiny_h100.json", "out/tiny_h100.json")
+    """
     __tracebackhide__ = True
     report = diff(run, options=RunOptions(golden=golden), config=config)
     if not report.ok:
@@ -139,16 +176,20 @@ def assert_matches(golden: PathLike, run: PathLike, *, config: PathLike | None =
 
 
 def load_report(path: PathLike) -> Report:
+    """Read a report that `--format json` or `to_json` wrote."""
     return json.load_report(Path(path))
 
 
 def to_json(report: Report) -> str:
+    """As `--format json` prints it."""
     return json.render(report)
 
 
 def to_markdown(report: Report) -> str:
+    """As `--format markdown` prints it."""
     return markdown.render(report)
 
 
 def to_text(report: Report) -> str:
+    """As the command prints it, at 80 columns and without colour."""
     return str(text.render(report, text.View()))

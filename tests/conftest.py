@@ -70,6 +70,16 @@ def drifted(repo):
 
 
 @pytest.fixture
+def examples(folder):
+    """A repository with the project's own goldens and example runs."""
+    for name in ("examples", "test_cases"):
+        shutil.copytree(PROJECT / name, name)
+    folder.git("init", "-q")
+    folder.commit("Add goldens")
+    return folder
+
+
+@pytest.fixture
 def goldentool_source(tmp_path):
     """This checkout's files as a repository of their own, to install from."""
     source = Repo(tmp_path / "source")

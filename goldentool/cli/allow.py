@@ -3,12 +3,20 @@ from typing import Annotated
 
 import typer
 
+from goldentool.cli import completion
 from goldentool.cli import options as o
 from goldentool.cli.output import Output
 
 
 def allow(
-    code: Annotated[str, typer.Argument(metavar="CODE", help="The error, such as `regression`.")],
+    code: Annotated[
+        str,
+        typer.Argument(
+            metavar="CODE",
+            help="The error, such as `regression`.",
+            autocompletion=completion.allowable_codes,
+        ),
+    ],
     reason: Annotated[str, o.option("--reason", "Why it is meant.", "TEXT")],
     goldens: Annotated[
         list[Path] | None,

@@ -28,7 +28,7 @@ def extract(
     project: o.Project = None,
     remote: o.Remote = "origin",
 ) -> None:
-    """Write the golden that upstream's extractor would, from TensorBoard events or a log."""
+    """Make a golden from TensorBoard events or a log, as the team's CI would."""
     from goldentool.commands.extract import extract
     from goldentool.compare.run_files import RunOptions
     from goldentool.forges.address import ForgeOptions

@@ -3,20 +3,23 @@
 import os
 import sys
 
-from goldentool.cli import boundary
-from goldentool.cli.output import Output
-
 
 def main() -> None:
-    boundary.run(_validate)
+    try:
+        from goldentool.cli import boundary
+
+        boundary.run(_validate)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def _validate() -> None:
     since = os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"
     if any(argument.startswith("-") for argument in sys.argv[1:]):
-        from goldentool.cli.main import app
+        from goldentool.cli.app import run
 
-        app(["validate", "--since", since, *sys.argv[1:]], prog_name="goldentool")
+        run(["validate", "--since", since, *sys.argv[1:]])
+    from goldentool.cli.output import Output
     from goldentool.commands.validate import validate
 
     Output().finish(validate(sys.argv[1:], since=since, require_since=False))

@@ -1,21 +1,36 @@
 """The options that commands share, so that each means the same everywhere."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from goldentool.cli import completion
 from goldentool.cli.output import Format as FormatName
 
 
-def option(name: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
+def option(
+    name: str,
+    help: str,
+    metavar: str | None = None,
+    panel: str | None = None,
+    complete: Callable[..., list[str]] | None = None,
+) -> Any:
     return typer.Option(
-        *name.split(), help=help, metavar=metavar, rich_help_panel=panel, show_default=False
+        *name.split(),
+        help=help,
+        metavar=metavar,
+        rich_help_panel=panel,
+        show_default=False,
+        autocompletion=complete,
     )
 
 
 def _selector(name: str, help: str) -> Any:
-    return option(name, help, "GLOB", "Selectors (repeatable, any case)")
+    # Listing the metrics would mean reading every golden.
+    complete = None if name == "--metric" else completion.of_suite(name.removeprefix("--"))
+    return option(name, help, "GLOB", "Selectors (repeatable, any case)", complete)
 
 
 def _forge(name: str, help: str, metavar: str | None = None) -> Any:

@@ -14,7 +14,7 @@ def status(
     root: o.Root = None,
     config: o.Config = None,
 ) -> None:
-    """Show the goldens by test and GPU: their age, their defects, and what CI lacks."""
+    """Say what the suite needs: missing, broken and old goldens, and known issues."""
     from goldentool.commands.status import status
     from goldentool.model.selection import Selection
 

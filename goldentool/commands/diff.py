@@ -32,7 +32,20 @@ def diff(
     progress: Progress = silent,
     workers: int = 1,
 ) -> Report:
-    """Give CI's verdict on each file of the runs. Several runs of one test are repeats."""
+    """Give CI's verdict on each file of the runs, and a diagnosis for each failure.
+
+    Args:
+        runs: Files, folders, archives or pipelines. Several runs of one test are repeats.
+        select: The goldens and metrics to compare.
+        options: A golden to compare with, the runs' commit, and the forge.
+        strict: Also fail on an error finding where CI would pass.
+        with_curves: Put the values in the report, for plots.
+        workers: Processes to fork for a large run.
+
+    Example:
+        >>> report = goldentool.diff("examples/nightly", Selection(gpu="h100"))
+        >>> [result.test for result in report.results if result.status == "fail"]
+    """
     names = run_names(runs)
     if options.golden is not None and not Path(options.golden).exists():
         raise GoldentoolError(f"The golden {options.golden} does not exist. Check --golden.")

@@ -43,7 +43,18 @@ def extract(
     progress: Progress = silent,
     destination: PathLike | None = None,
 ) -> Extracted:
-    """Without `model_config`, the config is that of the test which `select` or the run names."""
+    """Make a golden from one job's TensorBoard events or logs. It writes nothing.
+
+    Args:
+        run: The events or logs, or a folder, archive or job that holds them.
+        select: The test that it is for, and the metrics to keep.
+        model_config: The test's config, which decides the steps. By default the one beside
+            `destination`, or that of the test which `select` or the run's folders name.
+        destination: Where the caller will save the golden.
+
+    Example:
+        >>> print(goldentool.extract("results/tensorboard", Selection(test="gpt/new")).text)
+    """
     with open_suite(root, config) as suite, Archives() as store:
         wanted = Wanted(suite, select, Collector(store, suite.config.limits), progress)
         entries = list_run(run_names(run)[0], wanted, options).entries

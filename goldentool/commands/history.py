@@ -27,7 +27,15 @@ def history(
     config: PathLike | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Follow the selected goldens back from a revision. The most worsened come first."""
+    """Follow goldens through their refreshes. The most worsened come first.
+
+    Args:
+        select: The goldens and metrics to follow.
+        revision: Look back from here.
+
+    Example:
+        >>> print(goldentool.to_text(goldentool.history(Selection(test="gpt_tp1_pp2"))))
+    """
     with open_suite(root, config) as checkout:
         commit = checkout.git.require(revision)
         if checkout.git.is_shallow():

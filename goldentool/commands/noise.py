@@ -30,7 +30,15 @@ def noise(
     config: PathLike | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Measure repeats from one build against each other. `proposed_config` is TOML to paste."""
+    """Measure repeats against each other, and propose rules that would hold.
+
+    Args:
+        runs: Repeats of one build. A proposal takes at least three.
+        select: The tests and metrics to measure.
+
+    Example:
+        >>> print(goldentool.noise(["repeat-1", "repeat-2", "repeat-3"]).proposed_config)
+    """
     names = run_names(runs)
     with (
         open_suite(root, config, options.golden) as suite,

@@ -19,7 +19,17 @@ def review(
     config: PathLike | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Run the guard over what `head`, or the working tree, changed since it left `base`."""
+    """Say what a change in git did to the goldens, and to the tests around them.
+
+    Args:
+        base: The branch that the change targets. The review starts at the merge base.
+        head: The change. By default, the working tree.
+        select: The goldens and metrics to review.
+        with_curves: Put the values in the report, for plots.
+
+    Example:
+        >>> assert goldentool.review("origin/main", "HEAD").ok
+    """
     require_not_blank("The revision", head)
     if head is None and ".." in base:
         base, _, head = base.replace("...", "..").partition("..")

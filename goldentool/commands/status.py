@@ -19,7 +19,14 @@ from goldentool.suite.suite import Suite
 def status(
     select: Selection = EVERYTHING, *, root: PathLike | None = None, config: PathLike | None = None
 ) -> Report:
-    """List each golden with its age, its defects and its place in the test matrix."""
+    """List each golden with its age, its defects and its place in the test matrix.
+
+    Args:
+        select: The goldens to list.
+
+    Example:
+        >>> [r.golden for r in goldentool.status().results if r.coverage == "missing"]
+    """
     with open_suite(root, config) as suite:
         suite.paths.require_root()
         present, absent = suite.catalog.goldens, set(suite.usage.missing())

@@ -50,7 +50,8 @@ def as_data(node: Any) -> Any:
         return [as_data(item) for item in node]
     if isinstance(node, Mapping):
         return dict(node)
-    always = _always(type(node))
+    kind: type = type(node)
+    always = _always(kind)
     data = {
         k: as_data(v) for k, v in vars(node).items() if (v is not None and v != ()) or k in always
     }

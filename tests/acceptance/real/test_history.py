@@ -11,6 +11,7 @@ from goldentool import Selection, UpdateOptions
 from scripts.replay import read_rows, replay
 from tests.support.builders import codes, only
 
+pytestmark = pytest.mark.slow
 BULK_REFRESH = "2e988fcb7f"
 
 
@@ -29,7 +30,7 @@ def test_every_verdict_is_cis_and_the_guard_stops_few(megatron, tmp_path):
     assert sum(item.updated.action == "refused" for item in pretraining) <= 0.03 * len(pretraining)
 
 
-def test_incidents_come_out_as_labelled_in_review_and_update(megatron):
+def test_incidents_come_out_as_labelled_in_review_and_update(megatron, tmp_path):
     rows = read_rows("incidents.jsonl")
     assert len(rows) == 10
     for row in rows:
@@ -37,6 +38,10 @@ def test_incidents_come_out_as_labelled_in_review_and_update(megatron):
         report = goldentool.review(f"{row['commit']}^", row["commit"], Selection(test=test))
         (result,) = (result for result in report.results if result.golden == row["path"])
         assert result.blocked == (row["expect"] == "error"), row
+        assert row["code"] is None or row["code"] in codes(result, row["expect"]), row
+    for item in replay(megatron.path, rows, tmp_path):
+        row, result = item.row, item.updated
+        assert (result.action == "refused") == (row["expect"] == "error"), row
         assert row["code"] is None or row["code"] in codes(result, row["expect"]), row
 
 

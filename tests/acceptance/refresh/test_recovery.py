@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -20,7 +19,7 @@ from tests.acceptance.refresh.scenes import (
     with_two_goldens,
 )
 from tests.support.builders import GOLDEN, RUN
-from tests.support.repo import PROJECT
+from tests.support.repo import PROJECT, RELEASES
 
 JOURNAL = ".git/goldentool-update"
 UNDONE = "What it left half done is undone."
@@ -121,5 +120,5 @@ def test_a_journal_of_release_0_1_0(folder, monkeypatch):
     folder.commit("Start", {"a.json": "old\n"})
     before = folder.state()
     folder.write({"a.json": "new\n", "fresh/b.json": "new\n"}).git("add", "-N", "fresh")
-    shutil.copytree(Path(__file__).parent / "journal-0.1.0", folder.path / JOURNAL)
+    shutil.copytree(RELEASES / "0.1.0/journal", folder.path / JOURNAL)
     assert UNDONE in recover(folder) and folder.state() == before

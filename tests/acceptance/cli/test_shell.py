@@ -1,0 +1,50 @@
+"""Help, completion and Ctrl-C."""
+
+import sys
+
+import pytest
+
+from tests.support.builders import NAME, series
+
+INTERRUPT_AN_IMPORT = """
+import os, signal, sys
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "{module}":
+        os.kill(os.getpid(), signal.SIGINT)
+sys.addaudithook(interrupt)
+from goldentool.cli.{entry} import main
+main()
+"""
+
+
+def complete(repo, line):
+    words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    return repo.run(env={"_GOLDENTOOL_COMPLETE": "complete_bash", **words}).out.split()
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("goldentool diff run --test ", ["gpt/small"]),
+        ("goldentool diff run --test sm", ["small"]),
+        ("goldentool status --gpu ", ["h100"]),
+        ("goldentool status --root nowhere --gpu ", []),
+        ("goldentool update run --allow reg", ["regression"]),
+        ("goldentool update run --only st", ["stale", "stretch"]),
+    ],
+)
+def test_completion_offers_the_suites_plain_names(repo, line, offered):
+    repo.write({f"test_cases/gpt/$(reboot)/{NAME}": series()})
+    assert complete(repo, line) == offered
+
+
+def test_help_groups_the_commands_and_gives_examples(folder):
+    assert "When a job is red" in folder.run("--help").said
+    assert "Example: goldentool prune" in folder.run("prune", "--help").said
+
+
+@pytest.mark.parametrize("entry", ["main", "hook"])
+@pytest.mark.parametrize("module", ["goldentool.model.errors", "goldentool.cli.output"])
+def test_ctrl_c_during_start_up(repo, entry, module):
+    code = INTERRUPT_AN_IMPORT.format(module=module, entry=entry)
+    assert repo.run("-c", code, "status", program=[sys.executable]).code == 130
