@@ -11,6 +11,7 @@ from scripts.replay import SHARED, clone
 from scripts.synthetic import model_config, series_json, training, write_all
 
 _BULK_REFRESH = "2e988fcb7f"
+_NAME = "golden_values_dev_dgx_h100.json"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,39 @@ def tenfold(root: Path, scratch: Path) -> tuple[Path, Path]:
             config.unlink()
             config.write_text(f"{text}\n# {number}\n")
     return scratch / "large", scratch / "copies"
+
+
+def many_metrics(scratch: Path) -> list[Path]:
+    """A golden and a run that differs in each of 250 metrics, and the same with 2,500."""
+    folders = []
+    for size in (250, 2500):
+        folders.append(scratch / f"metrics-{size}")
+        for side, seed in (("test_cases", 0), ("run", size)):
+            losses = (training(seed + n, range(1, 51))["lm loss"] for n in range(size))
+            curves = {f"layer {n} loss": loss for n, loss in enumerate(losses)}
+            write_all(folders[-1], {f"{side}/g/t/{_NAME}": series_json(curves)})
+    return folders
+
+
+def many_repeats(scratch: Path) -> list[Path]:
+    return [_runs(scratch / f"repeats-{size}", size, tests=3) for size in (20, 200)]
+
+
+def many_days(scratch: Path) -> list[Path]:
+    return [_runs(scratch / f"days-{size}", size, tests=300) for size in (5, 50)]
+
+
+def _runs(folder: Path, runs: int, tests: int) -> Path:
+    """Their timing varies, and a tenth of the tests fail in the later half of the runs."""
+    for test in range(tests):
+        config = model_config(["lm loss", "iteration-time"], 50)
+        files = {f"test_cases/g/t{test}/model_config.yaml": config}
+        for number, side in enumerate(["test_cases", *(f"run{n:03}" for n in range(runs))]):
+            slowdown = 1.2 if test % 10 == 9 and 2 * number > runs else 1 + number % 7 / 500
+            curves = training(test, range(1, 51), step_time=0.4 * slowdown)
+            files[f"{side}/g/t{test}/{_NAME}"] = series_json(curves)
+        write_all(folder, files)
+    return folder
 
 
 def million_scalars(scratch: Path) -> Path:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -33,7 +34,11 @@ def own_environment(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(_FOREIGN) or name in ("FORCE_COLOR", "PYTHONDONTWRITEBYTECODE"):
+            if name.startswith(_FOREIGN) or name in (
+                "COLUMNS",
+                "FORCE_COLOR",
+                "PYTHONDONTWRITEBYTECODE",
+            ):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -41,6 +46,14 @@ def own_environment(tmp_path_factory):
         patch.setenv("no_proxy", ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_as_on_a_terminal():
+    """A background job ignores Ctrl-C, nohup ignores a hang-up, and children inherit both."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
 
 
 @pytest.fixture

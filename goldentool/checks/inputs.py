@@ -15,6 +15,7 @@ from goldentool.model.words import quote
 
 _UNEXPLAINED = " Find what changed them before you refresh."
 _MOST_ROUGHNESS = 3
+_MOST_AT_FIRST_STEP = 0.05
 
 
 def inputs_changed(verdict: Verdict) -> Iterator[Finding]:
@@ -39,6 +40,10 @@ def _beyond_a_config(shared: Shared) -> str | None:
     """What other inputs would not do, so that no change of the config can vouch for the run."""
     if shared.golden[0] == shared.run[0]:
         return f" Yet step {shared.steps[0]} is equal, so look for what changes after it."
+    if abs(shared.run[0] - shared.golden[0]) > _MOST_AT_FIRST_STEP * abs(shared.golden[0]):
+        return (
+            f" Yet step {shared.steps[0]} moved more than a batch usually moves it. Find out why."
+        )
     usual, now = (median(abs(np.diff(values))) for values in (shared.golden, shared.run))
     if now > _MOST_ROUGHNESS * usual > 0:
         return f" It also jumps about {now / usual:.0f} times as much. Find out why."

@@ -70,7 +70,10 @@ class Output:
         if self.format is Format.text:
             from goldentool.render import text
 
-            page = text.render(report, text.View(80 if self.file else width(), self.verbose))
+            on_screen = self.file is None and _has_screen()
+            page = text.render(
+                report, text.View(width() if on_screen else 80, self.verbose, on_screen)
+            )
             content = str(page)
         else:
             content = import_module(f"goldentool.render.{self.format}").render(report)
@@ -103,8 +106,12 @@ def _is_golden(file: Path) -> bool:
     return golden is not None and not golden.is_empty
 
 
+def _has_screen() -> bool:
+    return sys.stdout.isatty() or "COLUMNS" in os.environ
+
+
 def width() -> int:
-    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+    columns = shutil.get_terminal_size().columns if _has_screen() else 80
     return min(max(columns, 40), _WIDEST)
 
 

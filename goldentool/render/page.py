@@ -22,8 +22,10 @@ _ROOM_FOR_TAG = 8
 
 
 class Page:
-    def __init__(self, width: int = 80) -> None:
+    def __init__(self, width: int = 80, splits_names: bool = False) -> None:
+        """A screen would wrap a long name at its edge anyway. In a log, it must stay searchable."""
         self.width = width
+        self.splits_names = splits_names
         self._lines: list[tuple[str, str, int]] = []
         """Text, style, and how many characters the style covers."""
 
@@ -100,8 +102,13 @@ class Page:
         if indent + len(text) <= self.width:
             return [" " * indent + text]
         lines = [" " * indent]
-        for piece in _pieces(text, max(self.width - indent - hang, 2 * _ROOM_FOR_TAG)):
-            if lines[-1].strip() and len(lines[-1]) + len(piece.rstrip()) > self.width:
+        room = max(self.width - indent - hang, 2 * _ROOM_FOR_TAG)
+        for piece in _pieces(text, room) if self.splits_names else _words(text):
+            # A tag such as FAIL stays beside a name that fits on no line.
+            has_text = len(lines[-1].strip()) > (
+                _ROOM_FOR_TAG if len(piece) > room - _ROOM_FOR_TAG else 0
+            )
+            if has_text and len(lines[-1]) + len(piece.rstrip()) > self.width:
                 lines.append(" " * (indent + hang))
             lines[-1] += piece
         return [line.rstrip() for line in lines]
@@ -113,9 +120,13 @@ class Page:
         self._lines.append((line.replace("##[", "#\\#["), style, extent))
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^ ]+ *", text)
+
+
 def _pieces(text: str, room: int) -> Iterator[str]:
     """What stays on one line: a word with its spaces, or a long name's part up to `_` or `/`."""
-    for word in re.findall(r"[^ ]+ *", text):
+    for word in _words(text):
         if len(word.rstrip()) <= room - _ROOM_FOR_TAG or _TO_COPY.search(word):
             yield word
         else:

@@ -12,10 +12,11 @@ from goldentool.render.views import view_of
 class View:
     width: int = 80
     verbose: bool = False
+    on_screen: bool = False
 
 
 def render(report: Report, view: View) -> Page:
-    page = Page(view.width)
+    page = Page(view.width, splits_names=view.on_screen)
     command = view_of(report)
     command.text(page, report, view.verbose)
     page.gap()

@@ -120,12 +120,18 @@ def _has_same_shape(old: _Side, run: _Side) -> bool:
         if name in run.section.leaves
     ]
     if not pairs and run.outline.whole:
-        return False
+        return _forms(old) == _forms(run)  # An outer key may have been renamed.
     return all(
         ours.form == theirs.form and old.below(ours.place) == run.below(theirs.place)
         for ours, theirs in pairs
         if len(ours.series) and len(theirs.series)
     )
+
+
+def _forms(side: _Side) -> list[tuple[int, str, str]]:
+    """The depth, last name and form of each metric."""
+    leaves = side.section.leaves.items()
+    return sorted((len(leaf.place), name.rpartition("/")[2], leaf.form) for name, leaf in leaves)
 
 
 class _Merger:

@@ -53,6 +53,8 @@ def rulebook(golden: Golden, config: CaseConfig, overrides: Sequence[RuleOverrid
         return kind(golden, config, overrides)
     # The config's last step is a training step, and no other kind of golden counts those.
     config = replace(config, last_step=None)
+    if golden.format == "tree" and config.mode == "inference":  # It may hold throughput alone.
+        return _Inference(golden, config, overrides)
     return _OTHER_KINDS.get(golden.format, Rulebook)(golden, config, overrides)
 
 

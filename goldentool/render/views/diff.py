@@ -28,7 +28,8 @@ _COUNTED = {
 
 def _headline(report: Report) -> str:
     headline = overview.tally(report.results, phrases.label, _COUNTED) or "Nothing compared"
-    if unnoticed := sum(result.blocked and not result.red for result in report.results):
+    not_red = (r for r in report.results if not r.red and not r.has("known-issue"))
+    if unnoticed := sum(result.blocked for result in not_red):
         headline += f"; {unnoticed:,} with errors that CI would not fail on"
     if report.failed_jobs:
         headline += f"; {count(len(report.failed_jobs), 'job')} failed with no values to show why"

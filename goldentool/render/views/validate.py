@@ -55,7 +55,7 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
     flawed = [result for result in results if result.concerns]
     listed = 0
     for result in flawed:
-        entry = Page(page.width)
+        entry = Page(page.width, page.splits_names)
         _in_short(entry, result)
         if listed and page.height + entry.height > _MOST_LINES:
             break

@@ -48,3 +48,11 @@ def test_help_groups_the_commands_and_gives_examples(folder):
 def test_ctrl_c_during_start_up(repo, entry, module):
     code = INTERRUPT_AN_IMPORT.format(module=module, entry=entry)
     assert repo.run("-c", code, "status", program=[sys.executable]).code == 130
+
+
+def test_a_long_name_is_split_on_a_screen_and_whole_in_a_log(folder):
+    test = "gpt/" + "_".join(["feature"] * 12)
+    folder.write({f"test_cases/{test}/{NAME}": series(), f"run/{test}/{NAME}": series(loss=1.2)})
+    assert f"FAIL {test}" in folder.run("diff", "run").out
+    lines = folder.run("diff", "run", env={"COLUMNS": "60"}).out.splitlines()
+    assert [line for line in lines if len(line) > 60 and not line.startswith("Next:")] == []

@@ -171,6 +171,12 @@ def test_an_inference_test_that_gates_nothing_passes_and_says_so(folder):
     assert goldentool.validate().ok
 
 
+def test_throughput_alone_is_still_an_inference_golden(folder):
+    golden, run = ({"throughput": [1.0, value, 100.0, 100.0]} for value in (100.0, 300.0))
+    folder.write({GOLDEN: golden, RUN: run, CONFIG: config(["throughput"], mode="inference")})
+    assert only(goldentool.diff("run")).status == "pass"
+
+
 @pytest.mark.parametrize(("end", "severity"), [(45, "error"), (40, "warning")])
 def test_an_old_early_stop_does_not_excuse_a_new_one(repo, end, severity):
     def stopping(last, factor):

@@ -81,8 +81,13 @@ def test_init_and_then_every_command_works(peer, tmp_path, team):
         run = Repo(tmp_path / commit).write({path: new}).path / path
         report = goldentool.update(run, how=ANYTHING, options=RunOptions(golden=path))
         assert report.ok, goldentool.to_text(report)
-        read = json.loads if path.endswith(".json") else bytes
-        assert read(repo.read(path)) == read(new), (commit, path)
+        if path.endswith(".json"):
+            before, written, real = map(json.loads, (old, repo.read(path), new))
+            # An update deletes no margin and no other test's part, though a person may.
+            kept = {key: before[key] for key in before if "margin" in key or "::" in key}
+            assert written == kept | real, (commit, path)
+        else:
+            assert repo.read(path) == new, (commit, path)
         replayed += 1
     assert replayed or not history
 

@@ -87,7 +87,7 @@ def test_a_signal_stops_all_that_a_hook_started(drifted, tmp_path, number, to_gr
     first = "\n".join(starts)
     with paused(drifted, "pre-commit", *flags, first=first, start_new_session=True) as update:
         (os.killpg if to_group else os.kill)(update.pid, number)
-        update.wait()
+        update.wait(timeout=120)
         assert not any(map(is_running, pids.read_text().split()))
     assert update.ran.code == 130 and AS_IT_WAS in update.ran.said
     assert drifted.state() == before and (tmp_path / "tidied").exists()

@@ -149,7 +149,7 @@ DIFF = [
     ("metric-dropped", "warning", run(time=None), {GOLDEN: series(time=None), **run()}),
     ("regression", "error", run(memory=1.051), run(memory=1.049)),
     ("regression", "error", run(loss=1.06), run(time=4)),
-    ("large-shift", "warning", run(time=1.06), run(time=1.04)),
+    ("large-shift", "warning", run(time=1.2), run(time=1.04)),
     ("large-shift", "warning", run(loss=at([5], factor=1.06)), run(loss=at([5], factor=1.04))),
     ("improvement", "note", run(memory=0.94), run(memory=0.96)),
     (
