@@ -41,6 +41,7 @@ def review(
 ) -> None:
     """Say what a change in git did to the goldens. Exits 1 on an error that no commit allowed."""
     from goldentool.commands.review import review
+    from goldentool.compare.parallel import usable_workers
     from goldentool.forges.address import ForgeOptions
     from goldentool.model.selection import Selection
 
@@ -56,6 +57,7 @@ def review(
             root=root,
             config=config,
             progress=step,
+            workers=usable_workers(),
         )
     output.finish(report)
 

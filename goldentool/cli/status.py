@@ -16,7 +16,9 @@ def status(
 ) -> None:
     """Say what the suite needs: missing, broken and old goldens, and known issues."""
     from goldentool.commands.status import status
+    from goldentool.compare.parallel import usable_workers
     from goldentool.model.selection import Selection
 
     output = Output.of(format, file, verbose)
-    output.finish(status(Selection(test, gpu, env, dtype, metric), root=root, config=config))
+    select = Selection(test, gpu, env, dtype, metric)
+    output.finish(status(select, root=root, config=config, workers=usable_workers()))

@@ -18,6 +18,7 @@ def review(
     root: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = silent,
+    workers: int = 1,
 ) -> Report:
     """Say what a change in git did to the goldens, and to the tests around them.
 
@@ -26,6 +27,7 @@ def review(
         head: The change. By default, the working tree.
         select: The goldens and metrics to review.
         with_curves: Put the values in the report, for plots.
+        workers: Processes to fork for a large change.
 
     Example:
         >>> assert goldentool.review("origin/main", "HEAD").ok
@@ -35,4 +37,4 @@ def review(
         base, _, head = base.replace("...", "..").partition("..")
         head = head or "HEAD"
     with open_suite(root, config) as suite:
-        return review_change(suite, base, head, select, with_curves, progress)
+        return review_change(suite, base, head, select, with_curves, progress, workers)

@@ -17,12 +17,17 @@ from goldentool.suite.suite import Suite
 
 
 def status(
-    select: Selection = EVERYTHING, *, root: PathLike | None = None, config: PathLike | None = None
+    select: Selection = EVERYTHING,
+    *,
+    root: PathLike | None = None,
+    config: PathLike | None = None,
+    workers: int = 1,
 ) -> Report:
     """List each golden with its age, its defects and its place in the test matrix.
 
     Args:
         select: The goldens to list.
+        workers: Processes to fork for a large suite.
 
     Example:
         >>> [r.golden for r in goldentool.status().results if r.coverage == "missing"]
@@ -37,6 +42,8 @@ def status(
             )
         chosen = suite.catalog.choose(sorted({*present, *absent}), select)
         inspector, (past, notices) = Inspector(suite, select), _past(suite)
+        files = list(dict.fromkeys(path for path, _ in chosen if path not in absent))
+        inspected = dict(zip(files, inspector.inspect_all(files, workers), strict=True))
         results = []
         for path, identity in chosen:
             if path in absent:
@@ -45,7 +52,7 @@ def status(
                 results.append(replace(result, coverage="missing"))
                 continue
             result = replace(
-                inspector.inspect(path),
+                inspected[path],
                 test=identity.test,
                 gpu=identity.gpu,
                 coverage=suite.usage.coverage(path, identity),

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from goldentool.compare.inspection import Inspector
-from goldentool.compare.parallel import in_batches
 from goldentool.model.errors import GoldentoolError, require_not_blank
 from goldentool.model.finding import UNALLOWABLE_CODES, Finding
 from goldentool.model.report import Report, Result
@@ -56,10 +55,7 @@ def validate(
             files = list(dict.fromkeys(path for path, _ in suite.catalog.choose(files, select)))
         mended = _mend(suite, files, since) if fix else {}
         inspector = Inspector(suite, select, since)
-        results: list[Result] = []
-        for _, (batch, metrics) in in_batches(inspector.inspect_all, files, workers):
-            results += batch
-            inspector.metrics_seen |= metrics
+        results = inspector.inspect_all(files, workers)
         select.require_metrics(inspector.metrics_seen)
         if len(results) > _FEW and any(result.concerns for result in results):
             results = [

@@ -1,6 +1,6 @@
 """What did this change do to the goldens?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from goldentool.checks.common_causes import said_once
@@ -8,6 +8,7 @@ from goldentool.checks.fleet import fleet_shifts
 from goldentool.compare.allowances import Allowances, allow_command
 from goldentool.compare.edited import OldSide, judge_edit
 from goldentool.compare.merge_commits import Merges
+from goldentool.compare.parallel import in_batches
 from goldentool.compare.past import Past
 from goldentool.compare.siblings import Siblings
 from goldentool.compare.subject import Subject
@@ -33,6 +34,7 @@ def review_change(
     select: Selection = EVERYTHING,
     with_curves: bool = False,
     progress: Progress = silent,
+    workers: int = 1,
 ) -> Report:
     """Run the guard over what `head`, or the working tree, changed since it left `base`."""
     git = suite.git
@@ -50,8 +52,10 @@ def review_change(
     merges = Merges.in_change(suite, fork, tip if head else None)
     reviewer = _Reviewer(before, after, select, with_curves, Past(suite, fork), allowances, merges)
     results: list[Result] = []
-    for done, pair in enumerate(pairs, 1):
-        results += reviewer.results(*pair)
+    git.close()  # Workers must not share the process that serves blobs.
+    for done, (batch, metrics) in in_batches(reviewer.batch, pairs, workers):
+        results += batch
+        reviewer.metrics_seen.update(metrics)
         progress("Reviewing", done, len(pairs))
     if reviewer.metrics_seen:
         select.require_metrics(reviewer.metrics_seen)
@@ -86,6 +90,9 @@ class _Reviewer:
     allowances: Allowances
     merges: Merges
     metrics_seen: set[str] = field(default_factory=set)
+
+    def batch(self, pairs: Iterable[Pair]) -> tuple[list[Result], set[str]]:
+        return [result for pair in pairs for result in self.results(*pair)], self.metrics_seen
 
     def results(self, old_path: str | None, path: str | None) -> Iterator[Result]:
         name = path or old_path or ""

@@ -1,11 +1,12 @@
 """What is wrong with a golden in the checkout, by itself or since an earlier commit."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from goldentool.checks import defects, guard
+from goldentool.compare.parallel import in_batches
 from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
@@ -24,18 +25,22 @@ class Inspector:
         self._select = select
         self._since = since
 
-    def inspect_all(self, paths: Iterable[str]) -> tuple[list[Result], set[str]]:
-        return list(map(self.inspect, paths)), self.metrics_seen
+    def inspect_all(self, paths: Sequence[str], workers: int) -> list[Result]:
+        def batch(some: Sequence[str]) -> tuple[list[Result], set[str]]:
+            return list(map(self.inspect, some)), self.metrics_seen
+
+        if self._suite.repository is not None:
+            self._suite.git.close()  # Workers must not share the process that serves blobs.
+        results = []
+        for _, (inspected, metrics) in in_batches(batch, paths, workers):
+            results += inspected
+            self.metrics_seen |= metrics
+        return results
 
     def inspect(self, path: str) -> Result:
         suite, identity = self._suite, self._suite.paths.identify(path)
         document = suite.tree.document(path) or Document(None)
-        if self._before is None or path.startswith("../"):
-            found = self._defects(suite, path, document)
-        elif _same_text(self._before.tree.raw(path), suite.tree.raw(path)):
-            found = self._defects_under_a_new_config(self._before, path, document)
-        else:
-            found = self._guarded(self._before, path, document)
+        found = self._findings(path, document)
         found = [f for f in found if f.metric is None or self._select.accepts_metric(f.metric)]
         found = [*located(document, found, path), *suite.cases.problems(path)]
         status: Status = "fail" if any(item.blocks for item in found) else "pass"
@@ -43,6 +48,24 @@ class Inspector:
             return Result.of(path, identity, "error").with_findings(*found)
         result = replace(Result.of(path, identity, status), format=document.golden.format)
         return result.with_findings(*found) if found else result
+
+    def _findings(self, path: str, document: Document) -> list[Finding]:
+        suite = self._suite
+        if self._since is None or suite.repository is None or path.startswith("../"):
+            return self._defects(suite, path, document)
+        if not self._is_unchanged(path) and self._before is not None:
+            return self._guarded(self._before, path, document)
+        found = self._defects(suite, path, document)
+        if found and self._before is not None:  # Only its test's config can have made it worse.
+            return defects.excuse_inherited(found, self._defects(self._before, path, document))
+        return found
+
+    def _is_unchanged(self, path: str) -> bool:
+        now = self._suite.tree.raw(path)
+        # The first test spares the hook a listing of the commit. The second applies git's filters.
+        if _same_text(self._suite.git.blob(f"{self._since}:{path}"), now):
+            return True
+        return self._before is not None and _same_text(self._before.tree.raw(path), now)
 
     @cached_property
     def _before(self) -> Suite | None:
@@ -73,13 +96,6 @@ class Inspector:
         if file.resumed:  # CI never reads the checked-in copy of a resumed half.
             return [item if item.has(Trait.NO_GOLDEN) else item.as_note() for item in found]
         return found
-
-    def _defects_under_a_new_config(
-        self, before: Suite, path: str, document: Document
-    ) -> list[Finding]:
-        """For a file that has not changed: only its test's config can have made it worse."""
-        found = self._defects(self._suite, path, document)
-        return found and defects.excuse_inherited(found, self._defects(before, path, document))
 
     def _guarded(self, before: Suite, path: str, document: Document) -> list[Finding]:
         """For a file that has changed, what `review` will say of it."""

@@ -24,6 +24,7 @@ TRAITS = Traits(stepped=True)
 _HEADER_KEYS = {"start_step", "end_step", "step_interval"}
 LEGACY_SCALAR = "iteration_timing_avg"
 _PRECISIONS = ("full", "rounded_5_decimal_places")
+_MOST_SEARCHED = 50
 _STEP_KEYS = re.compile(f"(?:(?:{schema.STEP_KEY.pattern}),)*+")
 
 
@@ -113,7 +114,9 @@ def locate(
         place += ("values", int(np.searchsorted(steps, finding.step)))
     elif finding.step is not None:
         place += ("values", str(finding.step))
-    return spans.line_of(document.text, place), place
+    # A search is far quicker than an index of the file, unless it is repeated for many metrics.
+    is_searchable = len(document.data) <= _MOST_SEARCHED and not document.values.legacy
+    return (spans.line_of_keys if is_searchable else spans.line_of)(document.text, place), place
 
 
 def _is_metric(node: Any) -> bool:

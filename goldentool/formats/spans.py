@@ -54,6 +54,16 @@ def line_of(text: str, place: Place) -> int:
     return bisect_left(_line_ends(text), _walk(text, place)[-1].key_start) + 1
 
 
+def line_of_keys(text: str, place: Place) -> int:
+    """`line_of` by search alone, for text in which no string value looks like a key."""
+    position = 0
+    for key in place:
+        position = text.find(f'"{key}":', position)
+        if position < 0:
+            return line_of(text, place)
+    return text.count("\n", 0, position) + 1
+
+
 def root(text: str) -> Span:
     start, end = _skip(text, 0), len(text)
     while end and text[end - 1].isspace():  # `rstrip` would copy the text for every finding.

@@ -1,6 +1,7 @@
 """Run git, and read what a repository holds."""
 
 import os
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from goldentool.suite import processes
 
 DETACHED = "HEAD"
 """The reference that a commit moves when no branch is checked out."""
+# A process for each of so many is quicker than importing GitPython, which reads in batches.
+_FEW_BLOBS = 5
 
 
 class GitError(GoldentoolError):
@@ -41,11 +44,12 @@ class Git:
         self.mark = mark or processes.new_mark()
         """Carried by each command that this runs, and by its hooks."""
         self._is_filtered: dict[str, bool] = {}
+        self._blobs_read = 0
 
     def close(self) -> None:
         """End the process that serves blobs. A later read starts another."""
-        if runner := self.__dict__.pop("_runner", None):
-            runner.clear_cache()
+        if reader := self.__dict__.pop("_batch_reader", None):
+            reader.clear_cache()
 
     @property
     def directory(self) -> Path:
@@ -112,11 +116,14 @@ class Git:
         return self.top / self.run("rev-parse", "--git-path", name).rstrip("\n")
 
     def blob(self, name: str) -> bytes | None:
-        """An object by id, or as `commit:path`. All reads share one process."""
+        """An object by id, or as `commit:path`. After the first few, reads share one process."""
         if "\n" in name:
             return None
+        self._blobs_read += 1
+        if self._blobs_read <= _FEW_BLOBS:
+            return self._blob_by_itself(name)
         try:
-            _, kind, _, content = self._runner.get_object_data(name)
+            _, kind, _, content = self._batch_reader.get_object_data(name)
         except (ValueError, BrokenPipeError):
             # GitPython fails alike for a missing object, a SHA-256 id and a name that is no UTF-8.
             self.close()
@@ -176,10 +183,11 @@ class Git:
         return {c.path or c.old_path or "": c.blob if c.path else None for c in changes}
 
     def _blob_by_itself(self, name: str) -> bytes | None:
-        if self.ask("cat-file", "-t", "--", name) == "blob":
+        try:
             return self._output("cat-file", "blob", "--", name)
-        self.run("rev-parse", "--git-dir")  # Raises if the repository itself is the trouble.
-        return None
+        except GitError:
+            self.run("rev-parse", "--git-dir")  # Raises if the repository itself is the trouble.
+            return None
 
     @cached_property
     def _has_filter_programs(self) -> bool:
@@ -192,13 +200,17 @@ class Git:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> bytes:
-        handle = self._runner.execute(
-            [self._runner.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments],
-            istream=PIPE,
-            as_process=True,
-            env={processes.MARK_VARIABLE: self.mark, **(env or {})},
+        if shutil.which("git") is None:
+            raise GoldentoolError("This needs the git program. Put it on PATH.")
+        variables = {**os.environ, **self._variables, processes.MARK_VARIABLE: self.mark}
+        process = Popen(
+            ["git", *arguments],
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            cwd=self.top,
+            env=variables | dict(env or {}),
         )
-        process: Popen[bytes] = handle.proc
         try:
             out, errors = process.communicate(stdin.encode(errors="surrogateescape"), timeout)
         except BaseException as error:
@@ -217,12 +229,7 @@ class Git:
         return out
 
     @cached_property
-    def _runner(self) -> Any:
-        """GitPython is slow to import, and many commands never need git."""
-        try:
-            import git
-        except ImportError as error:
-            raise GoldentoolError("This needs the git program. Put it on PATH.") from error
+    def _variables(self) -> dict[str, str]:
         # Inside a hook these point at the outer command's repository, or at its private index.
         ours = {
             "GIT_DIR": self.directory,
@@ -230,9 +237,15 @@ class Git:
             "GIT_INDEX_FILE": self.directory / "index",
         }
         pinned = {name: str(path) for name, path in ours.items() if name in os.environ}
-        runner = git.Git(self.top)
-        runner.update_environment(GIT_OPTIONAL_LOCKS="0", **pinned)
-        return runner
+        return {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C", "LC_ALL": "C", **pinned}
+
+    @cached_property
+    def _batch_reader(self) -> Any:
+        import git
+
+        reader = git.Git(self.top)
+        reader.update_environment(**self._variables)
+        return reader
 
 
 def literal(paths: Iterable[str]) -> list[str]:

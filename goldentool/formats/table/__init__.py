@@ -20,7 +20,9 @@ _FIRST_RECORD = re.compile(rf"\s*\{{(?=[^\r\n]*{_STEP_FIELD})[^\r\n]*\}}[ \t]*[\
 
 def claims(text: str, name: str) -> bool:
     name = name.lower()
-    if _FIRST_RECORD.match(text):
+    # The search is slow on a large JSON document of one line, which holds no second record.
+    has_lines = text.find("\n", 0, -1) >= 0 or text.find("\r", 0, -2) >= 0
+    if has_lines and _FIRST_RECORD.match(text):
         return True
     if not jsontext.starts_like_json(text):
         return not name.endswith(".json")
