@@ -13,7 +13,8 @@ DECIMALS = 5
 
 def median(values: Values) -> float:
     """`numpy.median` without its overhead, which dominates on short series."""
-    ordered = np.sort(values)
+    ordered = values.copy()
+    ordered.sort()
     if not len(ordered) or math.isnan(ordered[-1]):
         return math.nan
     middle = len(ordered) // 2
@@ -81,6 +82,8 @@ class Shared:
 
     @classmethod
     def of(cls, golden: Series, run: Series) -> "Shared":
+        if run.steps is golden.steps and golden.all_finite and run.all_finite:
+            return cls(golden.steps, golden.values, run.values)
         fresh = run.at(golden.steps)
         both = golden.finite & np.isfinite(fresh)
         if both.all():

@@ -60,7 +60,7 @@ def header_problems(series: Series) -> list[str]:
 def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
     if rules.config.skipped:
         return
-    blank = [name for name, s in golden.metrics.items() if rules[name].gated and not s.finite.any()]
+    blank = [name for name, s in golden.metrics.items() if rules[name].gated and _is_blank(s)]
     for name in (*rules.absent, *blank):
         message = (
             f"{quote(name)} is gated, but the file has no value for it. "
@@ -79,6 +79,10 @@ def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
             "for, so CI fails. Add `routing_indices_token_indices`."
         )
         yield finding("config-mismatch", message, outputs.ROUTING)
+
+
+def _is_blank(series: Series) -> bool:
+    return not len(series) or not (series.all_finite or series.finite.any())
 
 
 def _unchecked(rules: Rulebook) -> Iterator[Finding]:

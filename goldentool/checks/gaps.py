@@ -7,7 +7,7 @@ import numpy as np
 
 from goldentool.formats.schema import number
 from goldentool.model.finding import Finding, Severity, finding
-from goldentool.model.golden import NO_POINTS, Golden, Series, Steps
+from goldentool.model.golden import NO_POINTS, Golden, Steps
 from goldentool.model.words import quote, quoted, step_list
 from goldentool.profiles.rulebook import Rulebook
 
@@ -17,11 +17,11 @@ def non_finite(
 ) -> Iterator[Finding]:
     """A gap that `old` had too is only a note. `resumed` is for the second half of a test."""
     for name, series in golden.metrics.items():
-        if series.finite.all():
+        if series.all_finite:
             continue
         gaps = series.steps[~series.finite]
-        before = old.metrics.get(name, NO_POINTS) if old else NO_POINTS
-        new_gaps = gaps[np.isfinite(before.at(gaps, missing=0.0))]
+        before = old.metrics.get(name) if old else None
+        new_gaps = gaps[np.isfinite(before.at(gaps, missing=0.0))] if before else gaps
         shown = new_gaps if len(new_gaps) else gaps
         where = "" if series.scalar else f" at {step_list(shown.tolist())}"
         fact = f"{quote(name)} has no finite value{where}."
@@ -49,11 +49,6 @@ def main_loss(golden: Golden, rules: Rulebook) -> str | None:
     return next((name for name in losses if rules[name].gated), losses[0] if losses else None)
 
 
-def before_checkpoint(series: Series) -> Steps:
-    """The steps of a resumed half that come before its first value."""
-    return series.steps[: series.finite.argmax()]
-
-
 def _why_harmless(
     name: str, golden: Golden, rules: Rulebook, gaps: Steps, resumed: bool
 ) -> str | None:
@@ -62,8 +57,10 @@ def _why_harmless(
     can_pass = not rule.gated or (rule.placeholders_match and np.isposinf(series.at(gaps)).all())
     if series.scalar or not series.finite.any() or not can_pass:
         return None
-    if resumed and np.isin(gaps, before_checkpoint(series)).all():
+    if resumed and gaps[-1] < series.steps[series.finite.argmax()]:
         return "That is before the checkpoint, so this half did not run those steps."
+    if rule.role == "time" and len(gaps) == 1 and gaps[0] == series.steps[0]:
+        return "No time is logged for the first step."
     loss = golden.metrics.get(main_loss(golden, rules) or "", NO_POINTS)
     loss_is_finite = np.isfinite(loss.at(gaps))
     if rule.role == "count" and loss_is_finite.all():
@@ -71,8 +68,6 @@ def _why_harmless(
     if rule.role != "time":
         return None
     is_first = gaps == series.steps[0]
-    if is_first.all():
-        return "No time is logged for the first step."
     if rules.config.release and loss_is_finite[~is_first].all():
         return "A release test logs its time less often than its loss."
     if len(loss) and np.isin(gaps[~is_first], loss.steps[~loss.finite]).all():

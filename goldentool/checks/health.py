@@ -64,7 +64,7 @@ def lives_around_zero(series: Series) -> bool:
 
 
 def _finite(series: Series) -> Series:
-    return series if series.finite.all() else series.where(series.finite)
+    return series if series.all_finite else series.where(series.finite)
 
 
 def _first_half(series: Series) -> Series:
@@ -72,7 +72,7 @@ def _first_half(series: Series) -> Series:
 
 
 def _is_positive_loss(series: Series) -> bool:
-    return median(series.values) > 0 and not lives_around_zero(series)
+    return series.values.min() > 0 or (median(series.values) > 0 and not lives_around_zero(series))
 
 
 def _point(run: Series, index: int, fact: str) -> Implausible:
@@ -85,6 +85,8 @@ def _point(run: Series, index: int, fact: str) -> Implausible:
 def _absurd(golden: Series, run: Series, rule: Rule) -> Implausible | None:
     sizes = abs(run.values)
     if not len(golden):
+        if sizes.max() <= _ABSURD_FOR_ANY * sizes.min():
+            return None
         # A count may well be near zero at most steps, and large at a few.
         usual = median(sizes) if rule.role in _ABSURD else max(median(sizes), 1e9)
         if usual and sizes.max() > _ABSURD_FOR_ANY * usual:
@@ -118,7 +120,10 @@ def _not_positive(golden: Series, run: Series, rule: Rule) -> Implausible | None
 
 def _longest_tie(values: Values) -> tuple[int, int]:
     """The first index and the length of the longest stretch of equal values."""
-    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+    changes = values[1:] != values[:-1]
+    if changes.all():
+        return 0, 1
+    starts = np.flatnonzero(np.concatenate([[True], changes, [True]]))
     longest = int(np.diff(starts).argmax())
     return int(starts[longest]), int(starts[longest + 1] - starts[longest])
 
@@ -154,10 +159,11 @@ def _room(like: Series, factor: float) -> float:
 
 
 def _jump(golden: Series, run: Series) -> Implausible | None:
+    ratios = run.values[1:] / run.values[:-1]
+    if ratios.min() >= 1 / _LARGEST_JUMP_AT_AN_END and ratios.max() <= _LARGEST_JUMP_AT_AN_END:
+        return None
     like = golden or _first_half(run)
     jumps = np.diff(_logarithms(run.values, like))
-    if abs(jumps).max() <= math.log(_LARGEST_JUMP_AT_AN_END):
-        return None
     offsets = _logarithms(run.values, like) - _logarithms(golden.at(run.steps, np.nan), like)
     # A jump counts as far as the golden does not make it too.
     sizes = np.fmin(abs(jumps), abs(np.diff(offsets)))
@@ -176,6 +182,8 @@ def _jump(golden: Series, run: Series) -> Implausible | None:
 
 def _collapse(golden: Series, run: Series) -> Implausible | None:
     """The run starts like the golden, and ends up at a fraction of it."""
+    if not len(golden):
+        return None
     expected = golden.at(run.steps, np.nan).copy()
     if not (shared := np.flatnonzero(np.isfinite(expected))).size:
         return None

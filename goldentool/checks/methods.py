@@ -80,7 +80,7 @@ def _unequal(points: Series, run: Series, rule: Rule, measured: Measurement) -> 
 
 def timing_window(golden: Series, rule: Rule) -> Series:
     """The golden's points that CI takes the median of."""
-    usable = golden.where(golden.finite)
+    usable = golden if golden.all_finite else golden.where(golden.finite)
     if not len(usable):
         return usable
     first, last = rule.window or (_SHORT_WINDOW if usable.last_step <= _SHORT_RUN else _WINDOW)
@@ -93,11 +93,14 @@ def timing_window(golden: Series, rule: Rule) -> Series:
 
 def _pointwise(points: Series, run: Series, rule: Rule) -> Measurement:
     expected, actual, total = points.values, run.at(points.steps), len(points)
+    # In a deterministic test, most metrics equal their golden.
+    is_equal = points.all_finite and bool((expected == actual).all())
     allowed = 0
     if rule.method == "points":
-        expected, actual = rounded(expected), rounded(actual)
+        expected = rounded(expected)
+        actual = expected if is_equal else rounded(actual)
         allowed = min(max(total // 100, 1), 50) if total > 1 else 0
-    failing = ~close(expected, actual, rule)
+    failing = np.zeros(total, bool) if is_equal else ~close(expected, actual, rule)
     failed = int(np.count_nonzero(failing))
     # As CI computes it: for some sizes, rounding makes exactly `allowed` failures fail.
     passed = total > 0 and (total - failed) / total >= 1 - allowed / total

@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from goldentool.checks import curves, outputs
-from goldentool.checks.arithmetic import Shared, deviations, finite, median, relative_change
+from goldentool.checks.arithmetic import Shared, deviations, finite, level, median, relative_change
 from goldentool.checks.logged import as_logged, exact_within_digits
 from goldentool.checks.methods import Measurement, measure
 from goldentool.checks.presence import presence_check
 from goldentool.model.comparison import Example, MetricResult
 from goldentool.model.digits import Resolution
-from goldentool.model.golden import NO_POINTS, STEP_FORMATS, Golden, Series, Steps
+from goldentool.model.golden import NO_POINTS, STEP_FORMATS, Golden, Series, Steps, Values
 from goldentool.model.report import Status
 from goldentool.model.rule import Rule
 from goldentool.profiles.rulebook import OUTPUTS, Rulebook
+
+_UNMEASURABLE = -1.0
 
 
 @dataclass(frozen=True)
@@ -104,17 +106,17 @@ def _judge_metric(
 
 def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement) -> MetricResult:
     shared = Shared.of(old, new)
-    levels = shared.levels(rule)
-    signed = deviations(seen.golden, seen.run)
-    measurable = np.isfinite(signed)
-    sizes = np.where(measurable, np.abs(signed), -1.0)
     differs = not old.same_as(new)
+    levels = shared.levels(rule) if differs else (level(shared.golden, rule),) * 2
+    sizes = _sizes(seen)
+    largest = float(sizes.max()) if len(sizes) else _UNMEASURABLE
+    failing = sizes[seen.failing]
     failed = not all(check.passed for check in seen.checks if check.counts)
     return MetricResult(
         name,
         rule.gated,
-        max_deviation=float(sizes.max()) if measurable.any() else None,
-        median_failing_deviation=finite(median(sizes[seen.failing & measurable])),
+        max_deviation=None if largest == _UNMEASURABLE else largest,
+        median_failing_deviation=finite(median(failing[failing >= 0])) if len(failing) else None,
         change=relative_change(*levels),
         checks=seen.checks,
         differs=differs,
@@ -130,9 +132,17 @@ def _figures(name: str, old: Series, new: Series, rule: Rule, seen: Measurement)
         worst=_worst(seen, sizes) if differs and seen.compared is None else None,
         compared=seen.compared,
         window=seen.window or rule.window,
-        upstream_mean_relative_difference=_upstream_figure(shared),
+        upstream_mean_relative_difference=_upstream_figure(shared, differs),
         trend=curves.trend(shared) if failed else (),
     )
+
+
+def _sizes(seen: Measurement) -> Values:
+    """The unsigned deviation of each judged point."""
+    if seen.run is seen.golden:
+        return np.where(np.isfinite(seen.golden), 0.0, _UNMEASURABLE)
+    signed = deviations(seen.golden, seen.run)
+    return np.where(np.isfinite(signed), np.abs(signed), _UNMEASURABLE)
 
 
 def _first_diverging_step(seen: Measurement, rule: Rule) -> int | None:
@@ -155,7 +165,9 @@ def _worst(seen: Measurement, sizes: np.ndarray) -> Example | None:
     return Example("point", old, new, relative_change(old, new), int(seen.steps[index]))
 
 
-def _upstream_figure(shared: Shared) -> float | None:
+def _upstream_figure(shared: Shared, differs: bool) -> float | None:
+    if not differs:
+        return 0.0 if shared.golden.any() else None
     usable = shared.golden != 0
     old, new = shared.golden[usable], shared.run[usable]
     with np.errstate(all="ignore"):

@@ -43,7 +43,9 @@ def status(
         chosen = suite.catalog.choose(sorted({*present, *absent}), select)
         inspector, (past, notices) = Inspector(suite, select), _past(suite)
         files = list(dict.fromkeys(path for path, _ in chosen if path not in absent))
-        inspected = dict(zip(files, inspector.inspect_all(files, workers), strict=True))
+        inspected = dict(
+            zip(files, inspector.inspect_all(files, workers, coverage=True), strict=True)
+        )
         results = []
         for path, identity in chosen:
             if path in absent:
@@ -55,7 +57,6 @@ def status(
                 inspected[path],
                 test=identity.test,
                 gpu=identity.gpu,
-                coverage=suite.usage.coverage(path, identity),
                 last_changed=next((revision.date for revision in past.revisions(path)), None),
             )
             results.append(result.with_findings(*_known_issues(suite, result)))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from goldentool.compare.inspection import Inspector
@@ -55,12 +54,8 @@ def validate(
             files = list(dict.fromkeys(path for path, _ in suite.catalog.choose(files, select)))
         mended = _mend(suite, files, since) if fix else {}
         inspector = Inspector(suite, select, since)
-        results = inspector.inspect_all(files, workers)
+        results = inspector.inspect_all(files, workers, coverage=len(files) > _FEW)
         select.require_metrics(inspector.metrics_seen)
-        if len(results) > _FEW and any(result.concerns for result in results):
-            results = [
-                replace(r, coverage=suite.usage.coverage(r.golden, r.identity)) for r in results
-            ]
     results = [r.with_findings(*mended[r.golden]) if r.golden in mended else r for r in results]
     return Report(
         command="validate",

@@ -89,7 +89,7 @@ class Assessor:
         like, config = old.golden if old else None, suite.cases.config(match.path)
         by_part: dict[Identity, list[tuple[Output, Loaded]]] = {}
         for output in match.outputs:
-            loaded = load(output, like, config, suite.config.reading, suite.profile)
+            loaded = load(output, like, config, suite.config.reading, suite.profile, old)
             if not (targets := parts_in_run(subject, old, output, loaded.document)):
                 problem = ambiguous_part(subject, old, output)
                 yield _unmatched(subject, output, problem, is_new=False)

@@ -25,9 +25,15 @@ class Inspector:
         self._select = select
         self._since = since
 
-    def inspect_all(self, paths: Sequence[str], workers: int) -> list[Result]:
+    def inspect_all(self, paths: Sequence[str], workers: int, *, coverage: bool) -> list[Result]:
+        """With `coverage`, each result also says whether CI uses its golden."""
+
         def batch(some: Sequence[str]) -> tuple[list[Result], set[str]]:
-            return list(map(self.inspect, some)), self.metrics_seen
+            results = list(map(self.inspect, some))
+            if coverage:
+                of = self._suite.usage.coverage
+                results = [replace(r, coverage=of(r.golden, r.identity)) for r in results]
+            return results, self.metrics_seen
 
         if self._suite.repository is not None:
             self._suite.git.close()  # Workers must not share the process that serves blobs.

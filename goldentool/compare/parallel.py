@@ -1,5 +1,6 @@
 """Spread read-only work over forked processes."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,8 +10,8 @@ from typing import Any, TypeVar
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 # Neighbours share a test's config, which is then parsed only once.
-_BATCH = 32
-_LEAST_BATCHES = 4
+_BATCH = 16
+_LEAST_BATCHES = 8
 _MOST_WORKERS = 4
 _inherited: list[Callable[[int], Any]] = []
 
@@ -42,10 +43,12 @@ def in_batches(
     except (OSError, NotImplementedError):  # Some sandboxes have no semaphores.
         yield from map(batch, starts)
         return
+    gc.freeze()  # A collection in a worker would copy every page that it inherited.
     try:
         yield from pool.map(_run_batch, starts)
     finally:
         pool.shutdown(cancel_futures=True)
+        gc.unfreeze()
 
 
 def _start_worker(batch: Callable[[int], Any]) -> None:

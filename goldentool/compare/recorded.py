@@ -29,6 +29,8 @@ def with_history(
     """`old_path` is the golden's name at `past`, if it was another."""
     if result.status != "fail" and not result.has("inputs-changed"):
         return result
+    if result.metrics and not any(metric.differs for metric in result.metrics):
+        return result  # The golden fails against itself, and no history explains that.
     old_path = old_path or subject.path
     changes = _changes_since_recorded(subject, past, old_path) or result.config_changes
     result = replace(result, config_changes=changes)

@@ -75,6 +75,10 @@ class Series:
     def finite(self) -> Mask:
         return np.isfinite(self.values)
 
+    @cached_property
+    def all_finite(self) -> bool:
+        return bool(self.finite.all())
+
     @property
     def last_step(self) -> int:
         return int(self.steps[-1])
@@ -82,11 +86,13 @@ class Series:
     @property
     def interval(self) -> int | None:
         """The gcd of the gaps, leaving out step 1, which every grid includes."""
-        gaps = np.diff(self.steps[1:] if len(self) and self.steps[0] == 1 else self.steps)
+        steps = self.steps[1:] if len(self) and self.steps[0] == 1 else self.steps
+        gaps = steps[1:] - steps[:-1]
         return int(np.gcd.reduce(gaps)) if len(gaps) else None
 
     def where(self, keep: Mask) -> Series:
-        return replace(self, steps=self.steps[keep], values=self.values[keep])
+        steps, values = self.steps[keep], self.values[keep]
+        return Series(steps, values, self.full_precision, self.header, self.scalar)
 
     def at(self, steps: Steps, missing: float = PLACEHOLDER) -> Values:
         """The values at the given step numbers."""
@@ -98,11 +104,14 @@ class Series:
         return np.where(self.steps[index] == steps, self.values[index], missing)
 
     def same_as(self, other: Series) -> bool:
-        return (
+        return self is other or (
             self.full_precision == other.full_precision
-            and np.array_equal(self.steps, other.steps)
-            and np.array_equal(self.values, other.values, equal_nan=True)
+            and (self.steps is other.steps or np.array_equal(self.steps, other.steps))
+            and bool(((self.values == other.values) | self._both_nan(other)).all())
         )
+
+    def _both_nan(self, other: Series) -> Mask:
+        return np.isnan(self.values) & np.isnan(other.values)
 
 
 NO_POINTS = Series.of({})

@@ -238,7 +238,8 @@ class Result:
         return replace(self, findings=findings)
 
     def with_findings(self, *findings: Finding) -> "Result":
-        return replace(self, findings=by_severity((*self.findings, *findings)))
+        ordered = by_severity((*self.findings, *findings))
+        return self if ordered == self.findings else replace(self, findings=ordered)
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,9 @@ def load(
     config: CaseConfig,
     options: ReadOptions,
     profile: Profile,
+    known: Document | None = None,
 ) -> Loaded:
-    """`like` is the golden that the run will be compared with."""
+    """`like` is the golden that the run will be compared with, and `known` is its file."""
     entry = output.entries[0]
     try:
         if entry.problem:
@@ -64,7 +65,7 @@ def load(
         is_table = like is not None and like.format == "table" and entry.name.endswith(".txt")
         if entry.kind == "log" and not is_table:
             return _from_logs(output.entries, like, config, profile)
-        document = read_entry(entry, options)
+        document = read_entry(entry, options, known)
         if document.golden is None and not entry.name.endswith((".json", ".jsonl", ".csv", ".tsv")):
             logged = _from_logs(output.entries, like, config, profile)
             if logged.cause or logged.document.golden is not None:
@@ -86,11 +87,20 @@ def read_outcome(logs: Iterable[Entry], extraction: Extraction) -> Outcome:
     return reader.outcome()
 
 
-def read_entry(entry: Entry, options: ReadOptions) -> Document:
+def read_entry(entry: Entry, options: ReadOptions, known: Document | None = None) -> Document:
+    """If the file has the bytes of `known`, it is not parsed again."""
     try:
         options.limits.enforce_file_size(entry.size)
         with entry.open() as stream:
-            return read_bytes(stream.read(entry.size + 1), entry.name, options)
+            raw = stream.read(entry.size + 1)
+        if (
+            known
+            and known.golden
+            and not (known.quirks or known.in_string)
+            and raw == known.text.encode()
+        ):
+            return known
+        return read_bytes(raw, entry.name, options)
     except FormatError as error:
         return unreadable(error)
     except archives.READ_ERRORS as error:
