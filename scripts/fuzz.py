@@ -10,7 +10,8 @@ import atheris
 
 with atheris.instrument_imports(include=["goldentool"]):
     from goldentool.formats.options import ReadOptions
-    from goldentool.formats.reader import FORMATS, read_bytes
+    from goldentool.formats.reader import read_bytes
+    from goldentool.formats.registry import format_named
     from goldentool.model.limits import Limits
     from goldentool.model.report import Source
     from goldentool.model.rule import CaseConfig
@@ -29,7 +30,7 @@ def logs(data: bytes) -> None:
     for profile in PROFILES:
         loaded = load(Output((entry,)), None, CaseConfig(), ReadOptions(), profile)
         if golden := loaded.document.golden:
-            FORMATS[golden.format].write(golden, None)
+            format_named(golden.format).write(golden, None)
 
 
 def events(data: bytes) -> None:
@@ -46,7 +47,7 @@ def goldens(data: bytes) -> None:
         document = read_bytes(data, name, ReadOptions())
         assert document.golden is not None or document.defects
         if document.golden is not None:
-            FORMATS[document.golden.format].write(document.golden, document)
+            format_named(document.golden.format).write(document.golden, document)
 
 
 def names(data: bytes) -> None:

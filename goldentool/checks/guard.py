@@ -1,13 +1,10 @@
 """Everything there is to say about replacing a golden with a run."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from goldentool.checks.defects import defects, excuse_inherited
-from goldentool.checks.gaps import non_finite
-from goldentool.checks.health import implausibility
 from goldentool.checks.methods import measure
 from goldentool.checks.shape import shape_findings
 from goldentool.checks.shifts import shift_findings
@@ -21,36 +18,10 @@ from goldentool.profiles.rulebook import Rulebook
 _MOST_PIVOTS = 6
 
 
-def soundness(
-    new: Golden,
-    rules: Rulebook,
-    old: Golden | None = None,
-    old_rules: Rulebook | None = None,
-    *,
-    resumed: bool = False,
-) -> list[Finding]:
-    """The defects of a golden. Those that the old one already had are notes."""
-    found = defects(new, rules)
-    if found and old is not None and old_rules is not None:
-        found = excuse_inherited(found, defects(old, old_rules))
-    return [*found, *non_finite(new, rules, old, resumed=resumed)]
-
-
 def refresh_findings(verdict: Verdict) -> list[Finding]:
     if verdict.run.is_empty or verdict.golden.is_empty:
         return []
     return [*shape_findings(verdict), *shift_findings(verdict), *_precision_downgrade(verdict)]
-
-
-def implausible(
-    new: Golden, rules: Rulebook, old: Golden | None, names: Iterable[str]
-) -> Iterator[Finding]:
-    """What no healthy run does, whatever CI's allowance lets through."""
-    for name in names:
-        series, before = new.metrics.get(name), old.metrics.get(name) if old else None
-        if series and (found := implausibility(before or None, series, rules[name])):
-            message = f"{quote(name)} {found.fact}. No healthy run does that: find the cause."
-            yield finding("implausible", message, name, found.step)
 
 
 def disagreement(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from goldentool.checks.gaps import non_finite
 from goldentool.compare.run_files import USUAL, RunOptions, list_run, run_names
-from goldentool.formats.reader import FORMATS
+from goldentool.formats.registry import format_named
 from goldentool.model.errors import FormatError, GoldentoolError
 from goldentool.model.finding import Finding, finding
 from goldentool.model.identity import Identity
@@ -75,7 +75,7 @@ def extract(
     select.require_metrics(golden.metrics)
     kept = {name: series for name, series in golden.metrics.items() if select.accepts_metric(name)}
     golden = replace(golden, metrics=kept)
-    text = FORMATS[golden.format].write(golden, None)
+    text = format_named(golden.format).write(golden, None)
     rules = suite.profile.rules(golden, case, Identity(test or ""))
     found = [*loaded.notes, *non_finite(golden, rules)]
     last = min((s.last_step for n, s in kept.items() if rules[n].role == "loss"), default=None)

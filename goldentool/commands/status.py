@@ -89,4 +89,4 @@ def _past(suite: Suite) -> tuple[Past, list[str]]:
     if git is not None and git.is_shallow():
         notice = "This clone is shallow, so ages are unknown. Run `git fetch --unshallow`."
         return Past(suite, None), [notice]
-    return Past(suite, "HEAD"), []
+    return Past(suite, "HEAD", newest_only=True), []

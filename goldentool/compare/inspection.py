@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from goldentool.checks import defects, guard
+from goldentool.checks import defects
+from goldentool.checks.soundness import implausible, soundness
 from goldentool.compare.parallel import in_batches
 from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document, values_for
@@ -95,8 +96,8 @@ class Inspector:
             if (golden := values_for(document, identity)) is not None:
                 rules = suite.cases.rulebook(path, identity, golden)
                 self.metrics_seen.update(rules.names)
-                found += guard.soundness(golden, rules, resumed=file.resumed)
-                found += guard.implausible(golden, rules, None, golden.metrics)
+                found += soundness(golden, rules, resumed=file.resumed)
+                found += implausible(golden, rules, None, golden.metrics)
                 if (rounded := rules.lacking_full_precision()) and self._uses_precision_marker:
                     found.append(defects.legacy_precision(rounded))
         if file.resumed:  # CI never reads the checked-in copy of a resumed half.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from goldentool.checks import guard
 from goldentool.checks.arithmetic import Shared, level
 from goldentool.checks.gaps import main_loss
 from goldentool.checks.health import lives_around_zero
+from goldentool.checks.soundness import implausible, soundness
 from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document, values_for
 from goldentool.formats.reader import located
@@ -30,8 +30,8 @@ def judge_new(
 ) -> Result:
     golden = subject.values(document) or document.values
     rules = subject.rules(golden)
-    found = guard.soundness(golden, rules, resumed=subject.identity.resumed)
-    found += guard.implausible(golden, rules, None, golden.metrics)
+    found = soundness(golden, rules, resumed=subject.identity.resumed)
+    found += implausible(golden, rules, None, golden.metrics)
     found = [*located(document, found, label), *_unlike_siblings(subject, golden, rules)]
     if not has_file:
         found += _unexpected(subject)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from goldentool.checks import guard, outputs
 from goldentool.checks.defects import defects
+from goldentool.checks.soundness import implausible, soundness
 from goldentool.checks.verdict import Verdict, comparable, judge
 from goldentool.compare.new_golden import judge_new
 from goldentool.compare.subject import Subject
@@ -64,7 +65,7 @@ def _guard(
 ) -> list[Finding]:
     before, after, resumed = verdict.golden, verdict.run, subject.identity.resumed
     rules, moves = subject.rules(after), guard.refresh_findings(verdict)
-    flaws = guard.soundness(after, rules, before, old_rules, resumed=resumed)
+    flaws = soundness(after, rules, before, old_rules, resumed=resumed)
     if any(item.code == "truncated" for item in moves):
         # "truncated" already reports the early stop, so drop the second warning about it.
         flaws = [f for f in flaws if (f.code, f.severity) != ("config-mismatch", "warning")]
@@ -73,7 +74,7 @@ def _guard(
         flaws = [f for f in flaws if f.inherited or f.metric != outputs.ROUTING]
     unchanged = {metric.name for metric in verdict.metrics if not metric.differs}
     changed = [n for n in after.metrics if n not in unchanged and subject.select.accepts_metric(n)]
-    impossible = list(guard.implausible(after, rules, before, changed))
+    impossible = list(implausible(after, rules, before, changed))
     # What is said about a move, such as that it is an improvement, is void for such a curve.
     spoilt = {item.metric for item in impossible}
     moves = [item for item in moves if item.blocks or item.metric not in spoilt]

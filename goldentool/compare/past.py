@@ -22,7 +22,8 @@ _CREEP_SHARE = 0.05
 class Past:
     """The versions of each file up to a commit. Git is asked once, and only when needed."""
 
-    def __init__(self, suite: Suite, commit: str | None) -> None:
+    def __init__(self, suite: Suite, commit: str | None, *, newest_only: bool = False) -> None:
+        self._newest_only = newest_only
         self._suite = suite
         self._revision = commit
         self._logs: dict[str, dict[str, list[Revision]]] = {}
@@ -41,7 +42,9 @@ class Past:
         folder = suite.paths.search_folder(path)
         if folder not in self._logs:
             paths = suite.at(self.commit).tree.below(folder)
-            self._logs[folder] = revisions(suite.git, self.commit, folder, paths)
+            self._logs[folder] = revisions(
+                suite.git, self.commit, folder, paths, newest_only=self._newest_only
+            )
         return self._logs[folder].get(path, [])
 
     def raw(self, revision: Revision) -> bytes:

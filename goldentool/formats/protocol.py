@@ -1,4 +1,4 @@
-"""What a format's module provides. `reader` has the registry."""
+"""What a format's module provides. `registry` lists them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -4,31 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from goldentool.formats import (
-    bridge,
-    inference,
-    jsontext,
-    schema,
-    series,
-    serving,
-    spans,
-    table,
-    tree,
-)
+from goldentool.formats import jsontext, schema, spans
 from goldentool.formats.document import Document
 from goldentool.formats.encoding import decode
 from goldentool.formats.options import ReadOptions
-from goldentool.formats.protocol import Format, JsonFormat, TextFormat
+from goldentool.formats.registry import format_named, json_formats, text_formats
 from goldentool.model.errors import FormatError, OutOfReachError
 from goldentool.model.finding import Finding, finding
-from goldentool.model.golden import FormatName
 from goldentool.model.identity import Identity
 from goldentool.model.words import quote
-
-# The registry, in the order of detection. The last format takes any JSON.
-_TEXT_FORMATS: tuple[TextFormat, ...] = (table,)
-_JSON_FORMATS: tuple[JsonFormat, ...] = (series, inference, serving, bridge, tree)
-FORMATS: dict[FormatName, Format] = {f.NAME: f for f in (*_TEXT_FORMATS, *_JSON_FORMATS)}
 
 
 def read_path(path: Path, options: ReadOptions) -> Document:
@@ -45,7 +29,7 @@ def read_bytes(raw: bytes, name: str, options: ReadOptions) -> Document:
     try:
         options.limits.enforce_file_size(len(raw))
         text, encoding = decode(raw)
-        claimant = next((f for f in _TEXT_FORMATS if f.claims(text, name)), None)
+        claimant = next((f for f in text_formats() if f.claims(text, name)), None)
         document = claimant.read_text(text, options) if claimant else _read_json(text, options)
     except FormatError as error:
         return unreadable(error)
@@ -69,7 +53,7 @@ def located(
     placed = []
     for item in findings:
         if item.line is None and document.golden is not None and document.text:
-            line, place = FORMATS[document.golden.format].locate(document, item, identity)
+            line, place = format_named(document.golden.format).locate(document, item, identity)
             placed.append(replace(item, file=file, line=line, pointer=spans.pointer(place)))
         else:
             placed.append(replace(item, file=file))
@@ -80,14 +64,14 @@ def _read_json(text: str, options: ReadOptions) -> Document:
     parsed = jsontext.parse(text, options.limits)
     if isinstance(parsed.data, str) and parsed.data.lstrip().startswith("{"):
         document = _read_json(parsed.data.encode(errors="replace").decode(), options)
-        if document.golden and FORMATS[document.golden.format].TRAITS.may_be_in_string:
+        if document.golden and format_named(document.golden.format).TRAITS.may_be_in_string:
             return replace(document, in_string=True)
         return _with_quirk(document, "schema", "JSON inside a JSON string", "Unwrap it.")
     document = _read_data(parsed, options)
     if document.golden is None and "null" in text:
         respelt = jsontext.respell_non_finite(parsed.text, nulls=True)
         mended = _read_data(jsontext.parse(respelt, options.limits), options)
-        if mended.golden and FORMATS[mended.golden.format].TRAITS.null_is_nan:
+        if mended.golden and format_named(mended.golden.format).TRAITS.null_is_nan:
             return _with_quirk(mended, "schema", "null as a value", "Regenerate the file.")
     if parsed.respelt:
         return _with_quirk(document, "unreadable", "a bare nan or inf", 'Write "nan" instead.')
@@ -107,7 +91,7 @@ def _read_data(parsed: jsontext.Parsed, options: ReadOptions) -> Document:
         for place in parsed.duplicates[: schema.MOST_VIOLATIONS]
     ]
     try:
-        golden = next(f for f in _JSON_FORMATS if f.detect(data)).read(data, options)
+        golden = next(f for f in json_formats() if f.detect(data)).read(data, options)
     except schema.SchemaError as error:
         advice = "Mend it, or regenerate the file."
         defects += [defect("schema", v.place, f"{v.message} {advice}") for v in error.violations]

@@ -7,7 +7,8 @@ from dataclasses import replace
 from goldentool.formats.document import Document
 from goldentool.formats.options import ReadOptions
 from goldentool.formats.protocol import Update
-from goldentool.formats.reader import FORMATS, read_bytes
+from goldentool.formats.reader import read_bytes
+from goldentool.formats.registry import format_named
 from goldentool.model.errors import FormatError
 from goldentool.model.identity import Identity
 
@@ -26,7 +27,7 @@ def refreshed(
     """
     if old is None or old.golden is None or old.golden.is_empty:
         old, metrics = None, None
-    target, source = FORMATS[(old or run).values.format], FORMATS[run.values.format]
+    target, source = format_named((old or run).values.format), format_named(run.values.format)
     if target is not source and not (target.TRAITS.stepped and source.TRAITS.stepped):
         raise FormatError(
             f"A run in the {source.NAME} format cannot be written into a golden in the "
@@ -44,4 +45,4 @@ def same_content(old: Document, new: Document) -> bool:
     """Whether two files differ in nothing but layout."""
     if old.golden is None or new.golden is None or old.golden.format != new.golden.format:
         return False
-    return FORMATS[old.golden.format].same_content(old, new)
+    return format_named(old.golden.format).same_content(old, new)

@@ -15,10 +15,17 @@ class Revision:
     blob: str
 
 
-def revisions(git: Git, commit: str, root: str, paths: Iterable[str]) -> dict[str, list[Revision]]:
-    """Newest first, for paths as they are named at `commit`. One log serves them all."""
+def revisions(
+    git: Git, commit: str, root: str, paths: Iterable[str], *, newest_only: bool = False
+) -> dict[str, list[Revision]]:
+    """Newest first, for paths as they are named at `commit`. One log serves them all.
+
+    With `newest_only`, a list may end at a rename that also changed the file. Finding those takes
+    three quarters of git's time.
+    """
+    renames = "-M100%" if newest_only else "-M"
     log = git.run(
-        *("log", "--first-parent", "-m", "--raw", "-z", "-M", "-l5000", "--no-abbrev", "--root"),
+        *("log", "--first-parent", "-m", "--raw", "-z", renames, "-l5000", "--no-abbrev", "--root"),
         *("--no-show-signature", "--no-follow", "--no-relative", "--format=%x00%x00%H %cs %B"),
         *(commit, "--", *literal([root])),
     )

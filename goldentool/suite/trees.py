@@ -67,7 +67,8 @@ class CommitTree:
         return blobs
 
     def below(self, folder: str) -> list[str]:
-        return [path for path in self._blobs if folder == "." or path.startswith(folder + "/")]
+        start = "" if folder == "." else f"{folder}/"
+        return [path for path in self._blobs if path.startswith(start)]
 
     def raw(self, path: str) -> bytes | None:
         if (blob := self._blobs.get(path)) is None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from goldentool.formats.document import Document
-from goldentool.formats.reader import FORMATS, read_bytes
+from goldentool.formats.reader import read_bytes
+from goldentool.formats.registry import format_named
 from goldentool.model.finding import finding
 from goldentool.model.golden import Golden, Part
 from goldentool.model.identity import Identity
@@ -107,7 +108,7 @@ class GoldenMerge:
             if old is None or new is None or new.is_empty or old.format != new.format:
                 continue
             if old.legacy and not new.legacy:
-                text = FORMATS[old.format].write(old, documents[OTHER[side]])
+                text = format_named(old.format).write(old, documents[OTHER[side]])
                 return replace(documents, **{side: self.read(text.encode())})
         return documents
 

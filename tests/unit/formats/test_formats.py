@@ -14,7 +14,8 @@ from goldentool.formats import inference as inference_format
 from goldentool.formats import schema
 from goldentool.formats import series as series_format
 from goldentool.formats.options import ReadOptions
-from goldentool.formats.reader import FORMATS, read_bytes
+from goldentool.formats.reader import read_bytes
+from goldentool.formats.registry import format_named
 from goldentool.model.golden import Golden, Series
 from tests.support.builders import (
     GOLDEN,
@@ -151,7 +152,9 @@ def test_steps_are_read_as_they_were_written(name, metrics):
     golden = Golden(
         name, {k: Series.of(v, full_precision=name == "series") for k, v in metrics.items()}
     )
-    document = read(FORMATS[name].write(golden, None), "x.jsonl" if name == "table" else "x.json")
+    document = read(
+        format_named(name).write(golden, None), "x.jsonl" if name == "table" else "x.json"
+    )
     assert document.values.format == name and not document.values.differing(golden)
 
 
@@ -159,7 +162,7 @@ def test_steps_are_read_as_they_were_written(name, metrics):
 def test_outputs_and_baselines_are_read_as_they_were_written(first, second, tokens, text):
     for data in (inference(tokens, text, first, second), {"h100": serving(first, second)}):
         golden = read(json.dumps(data)).values
-        assert read(FORMATS[golden.format].write(golden, None)).data == data
+        assert read(format_named(golden.format).write(golden, None)).data == data
 
 
 @pytest.mark.parametrize(
