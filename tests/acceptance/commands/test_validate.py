@@ -79,6 +79,7 @@ def test_workers_give_the_same_report(folder):
         assert alone == shared and len(json.loads(alone)["results"]) == 140
 
 
+@pytest.mark.slow
 def test_the_hook_through_real_pre_commit(repo, tmp_path, goldentool_source):
     source, revision = goldentool_source, goldentool_source.git("rev-parse", "HEAD")
     settings = {

@@ -14,6 +14,8 @@ from tests.support.builders import (
 from tests.support.forges import GitHub
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 BRANCH = "goldentool/refresh-gpt-gb200"
 GB200 = GOLDEN.replace("h100", "gb200")
 

@@ -17,6 +17,8 @@ from tests.support.builders import (
 )
 from tests.support.forges import TOKEN, GitHub, GitLab, Server
 
+pytestmark = pytest.mark.slow
+
 GOOD, BAD = ({NAME: json.dumps(series(loss=factor))} for factor in (1, 1.001))
 DOWNLOAD = r"GET .*/(zip|jobs/\d+/artifacts)$"
 FIRST_CALL = r"GET .*/(pipelines|runs)/1$"

@@ -9,6 +9,8 @@ import pytest
 from scripts.replay import SHARED, clone
 from tests.support.repo import PROJECT, Repo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_main_job(folder, tmp_path, goldentool_source, way):

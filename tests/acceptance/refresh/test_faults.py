@@ -21,6 +21,8 @@ from tests.support.builders import (
 )
 from tests.support.repo import PROJECT, Repo
 
+pytestmark = pytest.mark.slow
+
 FRESH = f"test_cases/gpt/fresh/{NAME.replace('h100', 'gb200')}"
 
 

@@ -21,6 +21,8 @@ from tests.acceptance.refresh.scenes import (
 from tests.support.builders import GOLDEN, RUN
 from tests.support.repo import PROJECT, RELEASES
 
+pytestmark = pytest.mark.slow
+
 JOURNAL = ".git/goldentool-update"
 UNDONE = "What it left half done is undone."
 

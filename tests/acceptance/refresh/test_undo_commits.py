@@ -16,6 +16,8 @@ from tests.acceptance.refresh.scenes import (
 )
 from tests.support.builders import GOLDEN, RUN, series
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def two(drifted):

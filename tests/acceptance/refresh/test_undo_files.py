@@ -22,6 +22,8 @@ from tests.acceptance.refresh.scenes import (
 )
 from tests.support.builders import GOLDEN, RUN
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_edit_during_a_rejecting_hook_stays(drifted):
     with paused(drifted, "pre-commit", then="exit 1") as update:

@@ -16,6 +16,8 @@ from tests.support.builders import (
     series,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():
