@@ -101,9 +101,16 @@ class Output:
 def _is_golden(file: Path) -> bool:
     from goldentool.formats.options import ReadOptions
     from goldentool.formats.reader import read_path
+    from goldentool.profiles.roles import guessed_rule
 
-    golden = read_path(file, ReadOptions()).golden if file.is_file() else None
-    return golden is not None and not golden.is_empty
+    document = read_path(file, ReadOptions()) if file.is_file() else None
+    if document is None or document.golden is None or document.golden.is_empty:
+        return False
+    if document.golden.format != "tree":
+        return True
+    # Any JSON reads as a tree, an earlier report too.
+    is_report = isinstance(document.data, dict) and {"version", "results"} <= document.data.keys()
+    return not is_report and any(guessed_rule(n).role != "other" for n in document.golden.metrics)
 
 
 def _has_screen() -> bool:

@@ -1,4 +1,4 @@
-"""Help, completion and Ctrl-C."""
+"""Help, completion, Ctrl-C, and where the report goes."""
 
 import sys
 
@@ -56,3 +56,9 @@ def test_a_long_name_is_split_on_a_screen_and_whole_in_a_log(folder):
     assert f"FAIL {test}" in folder.run("diff", "run").out
     lines = folder.run("diff", "run", env={"COLUMNS": "60"}).out.splitlines()
     assert [line for line in lines if len(line) > 60 and not line.startswith("Next:")] == []
+
+
+def test_output_replaces_a_report_but_no_golden(drifted):
+    drifted.write({"old.json": {"port": 1}, "plain.json": {"loss": [2.0, 1.0]}})
+    names = ["old.json", "old.json", "plain.json"]
+    assert [drifted.run("diff", "run", "--output", name).code for name in names] == [1, 1, 2]

@@ -2,8 +2,12 @@
 
 import tomllib
 
+import pytest
+
 from tests.acceptance.commands.test_timeline import weekly
 from tests.support.builders import NAME, config, series
+
+pytestmark = pytest.mark.slow
 
 WRITES = "(POST|PUT|PATCH) "
 

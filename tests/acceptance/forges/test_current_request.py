@@ -12,6 +12,8 @@ from tests.support.builders import RUN, series
 from tests.support.forges import JOB_TOKEN, GitHub, GitLab
 from tests.support.forges.project import Project, is_about_the_request_alone
 
+pytestmark = pytest.mark.slow
+
 on_gitlab = pytest.mark.parametrize("forge", [GitLab], indirect=True)
 on_github = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 NEW_BRANCH = "0" * 40

@@ -19,6 +19,8 @@ from tests.support.builders import (
     zipped,
 )
 
+pytestmark = pytest.mark.slow
+
 TEXT = json.dumps(series(loss=1.001))
 MEMORY_CAP = 700 * 2**20
 

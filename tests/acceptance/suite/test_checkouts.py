@@ -12,6 +12,8 @@ from tests.support.builders import (
 )
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 
 
