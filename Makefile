@@ -19,8 +19,9 @@ test-slow: .venv/installed-dev
 test-lowest: .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(TOOLS)/lowest
-	$(BIN)/uv pip install --quiet --python $(TOOLS)/lowest --resolution lowest-direct --editable ".[all]"
 	$(BIN)/uv pip install --quiet --python $(TOOLS)/lowest --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(TOOLS)/lowest --editable ".[all]" \
+		--upgrade --resolution lowest-direct
 	$(TOOLS)/lowest/bin/pytest -n auto -m "not slow and not forge"
 
 # The runners get a network of their own, which has only loopback.

@@ -34,8 +34,8 @@ def onset(result: Result, golden: Golden, run: Golden, rules: Rulebook) -> str |
         )
     digits = "" if has_every_digit else " to 5 decimals"
     return (
-        f"{quote(name)} agrees{digits} at step {first} and first differs at step "
-        f"{shared.steps[unequal.argmax()]}, which points to the backward pass or the optimizer."
+        f"{quote(name)} agrees{digits} at step {first} and differs only later (from step "
+        f"{shared.steps[unequal.argmax()]}), which points to the backward pass or the optimizer."
     )
 
 

@@ -1,5 +1,6 @@
 """Many results in a few words: headlines, counts and what a group has in common."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ COVERAGE: dict[Coverage | None, str] = {
     "unreferenced": "in no recipe",
 }
 _MOST_SHIFTS = 6
+_BRACKETED = re.compile(r" \([^()]*\)")
 _MOST_SHARED_DETAILS = 4
 
 
@@ -109,13 +111,20 @@ class Alike:
         return ", ".join(f"{gpu}: {number:,}" for gpu, number in self.group.by_gpu.items())
 
     def shared_details(self) -> dict[str, str]:
-        """Each detail that members share, and the sentence that says it once for them."""
-        counts = Counter(text for r in self.members if r.diagnosis for text in r.diagnosis.details)
-        return {
-            text: text if number == len(self.members) else f"In {number:,} of them: {text}"
-            for text, number in counts.most_common(_MOST_SHARED_DETAILS)
-            if number > 1
-        }
+        """For each detail that members share, the sentence that says it once for them."""
+        # Details that differ only in a bracketed figure say the same.
+        alike: dict[str, list[str]] = {}
+        for text in (text for r in self.members if r.diagnosis for text in r.diagnosis.details):
+            alike.setdefault(_BRACKETED.sub("", text), []).append(text)
+        commonest = sorted(alike.items(), key=lambda item: -len(item[1]))[:_MOST_SHARED_DETAILS]
+        sentences: dict[str, str] = {}
+        for general, texts in commonest:
+            said = texts[0] if len(set(texts)) == 1 else general
+            if len(texts) < len(self.members):
+                said = f"In {len(texts):,} of them: {said}"
+            if len(texts) > 1:
+                sentences |= dict.fromkeys(texts, said)
+        return sentences
 
     @property
     def advice(self) -> str:

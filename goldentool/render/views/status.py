@@ -38,7 +38,7 @@ def _chores(results: Sequence[Result]) -> list[_Chore]:
         _Chore(
             "Missing",
             "CI runs these tests without a golden. Record a run of each.",
-            [(result.golden, "") for result in results if result.coverage == "missing"],
+            [(result.title, "") for result in results if result.coverage == "missing"],
         ),
         _Chore(
             "Broken",
@@ -95,10 +95,7 @@ def _text(page: Page, report: Report, verbose: bool) -> None:
         page.gap()
         page.tagged(f"{chore.title} ({len(chore.entries):,}):", chore.advice)
         for name, remark in chore.entries[:most]:
-            if remark:
-                page.say(f"{name}: {remark}", 2, hang=4)
-            else:
-                page.verbatim(name, 2)
+            page.say(f"{name}: {remark}" if remark else name, 2, hang=4)
         page.more(len(chore.entries) - len(chore.entries[:most]))
     page.gap()
     for notice in report.notices[:most]:
