@@ -14,7 +14,7 @@ if __name__ == "__main__":
         report, runs = Path(scratch, "report.html"), ["examples/nightly", "examples/repeat-4"]
         subprocess.run(["goldentool", "diff", *runs, "--output", report], cwd=PROJECT)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 822})
+        page = browser.new_page(viewport={"width": 1200, "height": 960})
         page.goto(report.as_uri())
         page.locator(".result").first.click()
         page.click(".result:has-text('moe_warmup')")
