@@ -127,6 +127,10 @@ class Alike:
         return sentences
 
     @property
+    def shared_sentences(self) -> list[str]:
+        return list(dict.fromkeys(self.shared_details().values()))
+
+    @property
     def advice(self) -> str:
         return advice(self.group.next_step, self.members)
 

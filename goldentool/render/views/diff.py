@@ -122,7 +122,7 @@ def _group(page: Page, alike: Alike, *, with_members: bool) -> None:
     )
     page.say(alike.group.conclusion, 2, "bold")
     shared = alike.shared_details()
-    for sentence in dict.fromkeys(shared.values()):
+    for sentence in alike.shared_sentences:
         page.say(sentence, 2, hang=2)
     if with_members:
         listed = max(_MOST_MEMBERS, sum(result.blocked for result in alike.members))
@@ -152,8 +152,7 @@ def _markdown(report: Report, results: list[Result]) -> Iterator[Section]:
     groups, ungrouped = overview.alike(report, unshared)
     alike = Section("Failing in the same way")
     for group in groups:
-        details = dict.fromkeys(group.shared_details().values())
-        said = " ".join((group.group.conclusion, *details, group.advice))
+        said = " ".join((group.group.conclusion, *group.shared_sentences, group.advice))
         size = count(len(group.group.goldens), "test")
         alike.add("error", f"- **{size}** ({prose(group.by_gpu)}). {prose(said)}")
     yield alike

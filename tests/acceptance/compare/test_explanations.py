@@ -112,3 +112,15 @@ def test_a_new_golden_is_held_against_its_siblings(repo, factor, doubted):
     assert (result.outline.last_step, result.outline.memory) == (50, 4e10)
     assert result.outline.last_loss == pytest.approx(9.8 * factor)
     assert goldentool.update("run", how=UpdateOptions(only="stale")).written != doubted
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_group_says_once_what_differs_only_in_a_figure(folder, format):
+    for number in (1, 2, 3):
+        path = f"gpt/t{number}/{NAME}"
+        folder.write(
+            {f"test_cases/{path}": series(), f"run/{path}": series(loss=1 + number / 1000)}
+        )
+        folder.write({f"test_cases/gpt/t{number}/model_config.yaml": config()})
+    said = folder.run("diff", "run", "--format", format).said
+    assert said.count("already differs at step 1, before any update") == 1
