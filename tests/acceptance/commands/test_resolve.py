@@ -152,6 +152,14 @@ def test_a_fresh_run_settles_it_too(repo):
     assert json.loads(repo.read(GOLDEN)) == series(loss=1.015)
 
 
+def test_a_fresh_run_spares_a_conflict_that_the_user_has_begun_to_edit(repo):
+    conflict(repo, series(loss=1.01), series(loss=1.02))
+    begun = repo.read(GOLDEN).replace(b"=======\n", b"my own line\n=======\n", 1)
+    repo.write({GOLDEN: begun, RUN: series(loss=1.015)})
+    ran = repo.run("update", "run", "--no-commit")
+    assert ran.code == 2 and "edits of yours" in ran.said and repo.read(GOLDEN) == begun
+
+
 def test_the_merged_config_says_what_is_gated_even_while_it_is_in_conflict(repo):
     ours = {GOLDEN: series(time=1.1), CONFIG: config(FLAG=1)}
     theirs = {GOLDEN: series(time=1.2), CONFIG: config([LOSS, TIME], FLAG=2)}
