@@ -112,12 +112,6 @@ def _lost_steps(result: Result) -> list[Finding]:
     return [item for item in _other_steps(result) if item.step is not None]
 
 
-def _moved_placeholders(result: Result) -> list[Finding]:
-    """The golden's placeholders fail against a run that has values there, and the reverse."""
-    failing = {metric.name for metric in result.metrics if metric.fails_test}
-    return [f for f in result.findings if f.code == "non-finite" and f.metric in failing]
-
-
 def _lower_loss(result: Result) -> list[Finding]:
     fell = {
         m.name for m in result.metrics if m.role == "loss" and m.level_moved and (m.change or 0) < 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from goldentool.checks import outputs
+from goldentool.formats.inference import ROUTING
 from goldentool.model.finding import NO_GOLDEN_CODES, Finding, finding
 from goldentool.model.golden import Golden, Series
 from goldentool.model.words import quote, quoted
@@ -78,7 +79,7 @@ def _absent(golden: Golden, rules: Rulebook) -> Iterator[Finding]:
             f"Request {quoted(requests)} has routing rows, but does not say which tokens they are "
             "for, so CI fails. Add `routing_indices_token_indices`."
         )
-        yield finding("config-mismatch", message, outputs.ROUTING)
+        yield finding("config-mismatch", message, ROUTING)
 
 
 def _is_blank(series: Series) -> bool:

@@ -1,6 +1,5 @@
 """One conclusion for each failing test: the first that fits."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from goldentool.checks.conclusions import CONCLUSIONS, Conclusion
@@ -68,11 +67,7 @@ def group_failures(results: Iterable[Result]) -> tuple[Group, ...]:
         if (found := result.diagnosis) and result.red:
             alike.setdefault((found.kind, found.conclusion, found.next_step), []).append(result)
     return tuple(
-        Group(
-            *key,
-            tuple(result.golden for result in members),
-            dict(Counter(result.gpu or "unnamed" for result in members).most_common()),
-        )
+        Group.of(*key, members)
         for key, members in sorted(alike.items(), key=lambda item: -len(item[1]))
         if len(members) >= LEAST_GROUP
     )

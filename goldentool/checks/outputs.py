@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from goldentool.checks.arithmetic import close
+from goldentool.formats.inference import ROUTING, SAMPLED_ROWS
 from goldentool.formats.schema import number
 from goldentool.model.comparison import Check, MetricResult
 from goldentool.model.golden import Golden
@@ -16,9 +17,7 @@ from goldentool.profiles.rulebook import OUTPUTS, Rulebook
 
 Request = Mapping[str, Any]
 REQUESTS = "requests"
-ROUTING = "routing_indices"
 _CONTEXT = 24
-_SAMPLED_ROWS = "routing_indices_token_indices"
 
 
 def compare_output(name: str, golden: Golden, run: Golden, rule: Rule) -> MetricResult:
@@ -90,9 +89,7 @@ def unsampled_requests(golden: Golden, rules: Rulebook) -> list[str]:
     return [
         request
         for request, outputs in golden.requests.items()
-        if rules[ROUTING].gated
-        and outputs.get(ROUTING) is not None
-        and _SAMPLED_ROWS not in outputs
+        if rules[ROUTING].gated and outputs.get(ROUTING) is not None and SAMPLED_ROWS not in outputs
     ]
 
 
@@ -157,8 +154,8 @@ def _largest_gap(pairs: Mapping[str, tuple[Request, Request]]) -> str:
 
 
 def _routing(old: Request, new: Request, _: Rule) -> str | None:
-    if _SAMPLED_ROWS not in old:
-        return f"the golden has no `{_SAMPLED_ROWS}`, without which CI fails"
+    if SAMPLED_ROWS not in old:
+        return f"the golden has no `{SAMPLED_ROWS}`, without which CI fails"
     before, after = _rows_by_token(old), _rows_by_token(new)
     for token, row in before.items():
         if token not in after:
@@ -170,7 +167,7 @@ def _routing(old: Request, new: Request, _: Rule) -> str | None:
 
 def _rows_by_token(request: Request) -> dict[int, Any]:
     rows = request[ROUTING]
-    tokens = request.get(_SAMPLED_ROWS, range(len(rows)))
+    tokens = request.get(SAMPLED_ROWS, range(len(rows)))
     return dict(zip(tokens, rows, strict=False))
 
 

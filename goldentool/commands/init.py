@@ -1,11 +1,11 @@
 """Look at a repository, and propose a config and a pre-commit entry."""
 
-import json
 import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from goldentool.compare.inspection import Inspector
+from goldentool.formats.tomltext import toml_keys
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.report import Report
 from goldentool.model.selection import EVERYTHING
@@ -47,7 +47,7 @@ def init(*, write: bool = False, root: PathLike | None = None) -> Report:
         trial = configured(suite, proposal)
         if proposal.keys() == {"root"} and proposal["root"] in trial.profile.usual_roots:
             return _report(trial, "This layout needs no config.")
-        report = replace(_report(trial), proposed_config=_toml(proposal))
+        report = replace(_report(trial), proposed_config=toml_keys(proposal))
         if suite.config.path is not None:
             kept = (
                 f"{quote(suite.paths.name(suite.config.path))} finds no golden, and stays as it is."
@@ -56,7 +56,7 @@ def init(*, write: bool = False, root: PathLike | None = None) -> Report:
         if not write:
             return replace(report, next_command="goldentool init --write")
         with (suite.paths.base / CONFIG_NAME).open("x", encoding="utf-8") as file:
-            file.write(_toml(proposal))
+            file.write(toml_keys(proposal))
         return replace(report, written=True)
 
 
@@ -87,11 +87,6 @@ def _report(suite: Suite, *notices: str) -> Report:
         notices=(found, *notices),
         next_command="goldentool validate",
     )
-
-
-def _toml(proposal: Proposal) -> str:
-    # For text, whole numbers and lists of them, JSON's spelling is TOML's.
-    return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in proposal.items())
 
 
 def _hook(suite: Suite, folders: list[str]) -> str:

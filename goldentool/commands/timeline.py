@@ -190,12 +190,11 @@ def _groups(results: list[Result]) -> Iterator[Group]:
         if result.timeline and result.timeline.group:
             by_day.setdefault(result.timeline.group, []).append(result)
     for day, members in by_day.items():
-        yield Group(
+        yield Group.of(
             "same-day",
             f"All are broken since {day}.",
             "Look for one cause: a commit, the container or the cluster.",
-            tuple(result.golden for result in members),
-            dict(Counter(result.gpu or "unnamed" for result in members).most_common()),
+            members,
         )
 
 

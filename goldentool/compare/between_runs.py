@@ -56,10 +56,7 @@ class BetweenRuns:
             CaseRules(CommitTree(suite.git, commit, suite.config.reading), suite.profile).config(at)
             for commit, at in ((good.commit, old_path), (bad.commit, path))
         )
-        changes = tuple(
-            f"{change.key}: {change.old or 'absent'} -> {change.new or 'absent'}"
-            for change in config_changes(old, new, suite.profile)
-        )
+        changes = tuple(change.phrase for change in config_changes(old, new, suite.profile))
         return Suspects(good.commit, bad.commit, len(self._range(good.commit, bad.commit)), changes)
 
     @cached_property

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from goldentool.checks import guard, outputs
+from goldentool.checks import guard
 from goldentool.checks.defects import defects
 from goldentool.checks.soundness import implausible, soundness
 from goldentool.checks.verdict import Verdict, comparable, judge
 from goldentool.compare.new_golden import judge_new
 from goldentool.compare.subject import Subject
 from goldentool.formats.document import Document
+from goldentool.formats.inference import ROUTING
 from goldentool.formats.reader import located
 from goldentool.model.digits import Resolution
 from goldentool.model.finding import Finding, finding
@@ -71,7 +72,7 @@ def _guard(
         flaws = [f for f in flaws if (f.code, f.severity) != ("config-mismatch", "warning")]
     if label != subject.path:
         # A run has a routing row for every token, and an update takes the golden's sample of them.
-        flaws = [f for f in flaws if f.inherited or f.metric != outputs.ROUTING]
+        flaws = [f for f in flaws if f.inherited or f.metric != ROUTING]
     unchanged = {metric.name for metric in verdict.metrics if not metric.differs}
     changed = [n for n in after.metrics if n not in unchanged and subject.select.accepts_metric(n)]
     impossible = list(implausible(after, rules, before, changed))

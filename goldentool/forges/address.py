@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from goldentool.model.errors import GoldentoolError
 from goldentool.suite.git import Git
@@ -179,3 +179,8 @@ def _remote(url: str) -> tuple[str | None, str | None]:
     else:
         return None, None
     return site, path.strip("/").removesuffix(".git")
+
+
+def api_path(forge: Kind, project: str) -> str:
+    """Where the API has a project, given by its name or id."""
+    return "/projects/" + quote(project, safe="") if forge == "gitlab" else f"/repos/{project}"

@@ -11,6 +11,10 @@ from goldentool.profiles.jobs import JobRules
 if TYPE_CHECKING:  # It needs the `forge` extra.
     from goldentool.forges.http import Http
 
+# What a token needs in order to read runs, for error messages.
+GITLAB_READ = "the `read_api` scope and the Reporter role"
+GITHUB_READ = "`actions: read`"
+
 
 @dataclass(frozen=True)
 class Artifact:

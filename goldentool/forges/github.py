@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from goldentool.forges.forge import Comment, Job, Proposal, Request
+from goldentool.forges.address import api_path
+from goldentool.forges.forge import GITHUB_READ, Comment, Job, Proposal, Request
 from goldentool.forges.github_jobs import Linker
 from goldentool.forges.http import ForgeError, Http
 from goldentool.model.limits import GITHUB_TEXT_LIMIT
 from goldentool.model.report import Source
 from goldentool.profiles.jobs import JobRules
 
-_ACTIONS = "`actions: read`"
 _READ = "`pull-requests: read`"
 _WRITE = "`pull-requests: write`"
 _CREATE = f"{_WRITE}, and a repository that lets Actions create pull requests"
@@ -24,21 +24,21 @@ class GitHub:
     def __init__(self, http: Http, project: str) -> None:
         self.http = http
         self._project = project
-        self._repository = f"/repos/{project}"
+        self._repository = api_path("github", project)
 
     def jobs(self, kind: Literal["pipeline", "job"], number: int, rules: JobRules) -> list[Job]:
         only = None
         if kind == "job":
-            only = self.http.call("GET", f"{self._repository}/actions/jobs/{number}", _ACTIONS)
+            only = self.http.call("GET", f"{self._repository}/actions/jobs/{number}", GITHUB_READ)
             number = only["run_id"]
         path = f"{self._repository}/actions/runs/{number}"
-        run = self.http.call("GET", path, _ACTIONS)
+        run = self.http.call("GET", path, GITHUB_READ)
         source = Source(
             f"github:{number}", run.get("html_url"), str(number), None, run.get("head_sha")
         )
-        latest = self.http.pages(f"{path}/jobs", _ACTIONS, "jobs", filter="latest")
+        latest = self.http.pages(f"{path}/jobs", GITHUB_READ, "jobs", filter="latest")
         jobs = [only] if only else list(latest)
-        artifacts = list(self.http.pages(f"{path}/artifacts", _ACTIONS, "artifacts"))
+        artifacts = list(self.http.pages(f"{path}/artifacts", GITHUB_READ, "artifacts"))
         base = f"{self.http.api}{self._repository}/actions/artifacts"
         return Linker(rules, source, base).link(jobs, artifacts, one=only is not None)
 

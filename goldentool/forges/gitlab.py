@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
-from urllib.parse import quote
 
-from goldentool.forges.forge import Artifact, Comment, Job, Proposal, Request
+from goldentool.forges.address import api_path
+from goldentool.forges.forge import GITLAB_READ, Artifact, Comment, Job, Proposal, Request
 from goldentool.forges.http import ForgeError, Http
 from goldentool.model.report import Source
 from goldentool.profiles.jobs import JobKind, JobName, JobRules
 
-_READ = "the `read_api` scope and the Reporter role"
 _WRITE = "the `api` scope and the Developer role"
 _ENDED = ("success", "failed", "canceled")
 _Named = tuple[JobName, Job]
@@ -22,14 +21,14 @@ class GitLab:
 
     def __init__(self, http: Http, project: str) -> None:
         self.http = http
-        self._project = _project_path(project)
+        self._project = api_path("gitlab", project)
 
     def jobs(self, kind: Literal["pipeline", "job"], number: int, rules: JobRules) -> list[Job]:
         if kind == "job":
-            data = self.http.call("GET", f"{self._project}/jobs/{number}", _READ)
+            data = self.http.call("GET", f"{self._project}/jobs/{number}", GITLAB_READ)
             found = [self._job(data, self._project, (), data.get("pipeline") or {})]
         else:
-            pipeline = self.http.call("GET", f"{self._project}/pipelines/{number}", _READ)
+            pipeline = self.http.call("GET", f"{self._project}/pipelines/{number}", GITLAB_READ)
             found = list(self._pipeline_jobs(self._project, number, (), pipeline, set()))
         kinds = rules.kinds([name for name, _ in found])
         return [
@@ -38,23 +37,25 @@ class GitLab:
         ]
 
     def default_branch(self) -> str:
-        return str(self.http.call("GET", self._project, _READ)["default_branch"])
+        return str(self.http.call("GET", self._project, GITLAB_READ)["default_branch"])
 
     def find_request(self, branch: str) -> Request | None:
         path = f"{self._project}/merge_requests"
-        for found in self.http.pages(path, _READ, source_branch=branch, state="opened"):
+        for found in self.http.pages(path, GITLAB_READ, source_branch=branch, state="opened"):
             # A fork may have a branch of the same name.
             if not _is_from_fork(found):
                 return _request(found)
         return None
 
     def request(self, number: int) -> Request:
-        return _request(self.http.call("GET", f"{self._project}/merge_requests/{number}", _READ))
+        return _request(
+            self.http.call("GET", f"{self._project}/merge_requests/{number}", GITLAB_READ)
+        )
 
     def requests_with(self, commit: str) -> list[Request]:
         path = f"{self._project}/repository/commits/{commit}/merge_requests"
         try:
-            return [_request(found) for found in self.http.pages(path, _READ)]
+            return [_request(found) for found in self.http.pages(path, GITLAB_READ)]
         except ForgeError as error:
             if error.status != 404:
                 raise
@@ -79,7 +80,7 @@ class GitLab:
         return str(self.http.call("GET", "/user", _WRITE)["id"])
 
     def comments(self, number: int) -> Iterator[Comment]:
-        for note in self.http.pages(self._notes(number), _READ):
+        for note in self.http.pages(self._notes(number), GITLAB_READ):
             if not note.get("system"):
                 yield Comment(note["id"], str(note["author"]["id"]), note["body"])
 
@@ -104,7 +105,7 @@ class GitLab:
             return
         seen.add((project, number))
         pipeline = f"{project}/pipelines/{number}"
-        for job in _latest(self.http.pages(f"{pipeline}/jobs", _READ)):
+        for job in _latest(self.http.pages(f"{pipeline}/jobs", GITLAB_READ)):
             yield self._job(job, project, triggers, top)
         for bridge in self._bridges(pipeline):
             inner, status = (*triggers, bridge["name"]), bridge.get("status", "unknown")
@@ -114,7 +115,9 @@ class GitLab:
                 absence = f"started no pipeline ({status})"
                 yield JobName("", None, inner), replace(whole, absence=absence)
                 continue
-            home = _project_path(str(child["project_id"])) if "project_id" in child else project
+            home = (
+                api_path("gitlab", str(child["project_id"])) if "project_id" in child else project
+            )
             try:
                 yield from self._pipeline_jobs(home, child["id"], inner, top, seen)
             except ForgeError as error:
@@ -125,11 +128,11 @@ class GitLab:
 
     def _bridges(self, pipeline: str) -> list[Any]:
         try:
-            return _latest(self.http.pages(f"{pipeline}/bridges", _READ))
+            return _latest(self.http.pages(f"{pipeline}/bridges", GITLAB_READ))
         except ForgeError as error:
             if error.status not in (404, 410):
                 raise
-            return _latest(self.http.pages(f"{pipeline}/trigger_jobs", _READ))
+            return _latest(self.http.pages(f"{pipeline}/trigger_jobs", GITLAB_READ))
 
     def _job(self, job: Any, project: str, triggers: tuple[str, ...], top: Any) -> _Named:
         name = JobName(job["name"], job.get("stage"), triggers)
@@ -184,10 +187,6 @@ def _source(pipeline: Any, job: Any) -> Source:
         child_pipeline=own if own != number else None,
         job_url=job.get("web_url"),
     )
-
-
-def _project_path(project: str) -> str:
-    return "/projects/" + quote(project, safe="")
 
 
 def _request(data: Any) -> Request:

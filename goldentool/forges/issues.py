@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from goldentool.forges.address import Address
+from goldentool.forges.address import Address, api_path
 from goldentool.forges.forge import Forge
-from goldentool.forges.scheduled_runs import api_path, in_utc
+from goldentool.forges.scheduled_runs import in_utc
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Issues(Protocol):
 
 def issues_of(forge: Forge, address: Address) -> Issues:
     kind = _GitLabIssues if address.forge == "gitlab" else _GitHubIssues
-    return kind(forge, f"{api_path(address)}/issues")
+    return kind(forge, f"{api_path(address.forge, address.project)}/issues")
 
 
 @dataclass(frozen=True)

@@ -126,16 +126,12 @@ class _Fetcher:
     def _tests_named(self, name: str) -> list[str]:
         """The tests that a job's name could stand for. An empty name could be any."""
         suite, goldens = self.suite, self.suite.catalog.goldens
-        if (
-            not name
-            or not goldens
-            or suite.profile.naming.names_test(goldens[0].rpartition("/")[2])
-        ):
+        if not name or not goldens or suite.profile.naming.names_test(file_name(goldens[0])):
             return [""]
         if name in suite.catalog.test_folders:
             return [name]
-        case = name.rpartition("/")[2]
-        return [t for t in suite.catalog.test_folders if t.rpartition("/")[2] == case] or [name]
+        case = file_name(name)
+        return [t for t in suite.catalog.test_folders if file_name(t) == case] or [name]
 
     def _latest(self, newest_first: list[Delivery]) -> Iterator[Delivery]:
         """GitHub keeps the artifacts of earlier attempts, and may not say which they are."""

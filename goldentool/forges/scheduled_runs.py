@@ -8,14 +8,12 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote as url_quote
 
-from goldentool.forges.address import Address, ForgeOptions, RunRef, resolve
-from goldentool.forges.forge import Forge
+from goldentool.forges.address import Address, ForgeOptions, RunRef, api_path, resolve
+from goldentool.forges.forge import GITHUB_READ, GITLAB_READ, Forge
 from goldentool.model.errors import GoldentoolError, suggestion
 from goldentool.model.words import quote
 from goldentool.suite.git import Git
 
-_GITLAB_READ = "the `read_api` scope and the Reporter role"
-_GITHUB_READ = "`actions: read`"
 # A pipeline that waits for a manual job has run all the others.
 _GITLAB_ENDED = ("success", "failed", "canceled", "manual")
 
@@ -61,7 +59,10 @@ def find_runs(search: RunSearch, options: ForgeOptions, git: Git | None) -> list
     address = resolve(replace(options, forge="gitlab" if search.schedule else "github"), git)
     with connect(address) as forge:
         find = _of_schedule if search.schedule else _of_workflow
-        found = [_run(address, data) for data in find(forge, api_path(address), search)]
+        found = [
+            _run(address, data)
+            for data in find(forge, api_path(address.forge, address.project), search)
+        ]
     if not found:
         what = f"schedule {quote(search.schedule)}" if search.schedule else "workflow"
         what += f" {quote(search.workflow)}" if search.workflow else ""
@@ -73,25 +74,19 @@ def describe_run(name: str, run: RunRef, options: ForgeOptions, git: Git | None)
     from goldentool.forges.connect import connect
 
     address = resolve(options, git, run)
-    project, number = api_path(address), run.number
+    project, number = api_path(address.forge, address.project), run.number
     with connect(address) as forge:
         if address.forge == "gitlab":
             if run.kind == "job":
-                job = forge.http.call("GET", f"{project}/jobs/{number}", _GITLAB_READ)
+                job = forge.http.call("GET", f"{project}/jobs/{number}", GITLAB_READ)
                 number = job["pipeline"]["id"]
-            data = forge.http.call("GET", f"{project}/pipelines/{number}", _GITLAB_READ)
+            data = forge.http.call("GET", f"{project}/pipelines/{number}", GITLAB_READ)
         else:
             if run.kind == "job":
-                job = forge.http.call("GET", f"{project}/actions/jobs/{number}", _GITHUB_READ)
+                job = forge.http.call("GET", f"{project}/actions/jobs/{number}", GITHUB_READ)
                 number = job["run_id"]
-            data = forge.http.call("GET", f"{project}/actions/runs/{number}", _GITHUB_READ)
+            data = forge.http.call("GET", f"{project}/actions/runs/{number}", GITHUB_READ)
         return replace(_run(address, data), name=name)
-
-
-def api_path(address: Address) -> str:
-    if address.forge == "gitlab":
-        return "/projects/" + url_quote(address.project, safe="")
-    return f"/repos/{address.project}"
 
 
 def in_utc(time: str | None) -> str | None:
@@ -107,7 +102,7 @@ def _of_schedule(forge: Forge, project: str, search: RunSearch) -> list[Any]:
     number = _schedule_id(forge, project, search.schedule or "")
     path = f"{project}/pipeline_schedules/{number}/pipelines"
     found: list[Any] = []
-    for pipeline in forge.http.pages(path, _GITLAB_READ, sort="desc"):
+    for pipeline in forge.http.pages(path, GITLAB_READ, sort="desc"):
         # The job that asks may be the last of the pipeline that it asks about.
         is_current = str(pipeline["id"]) == os.environ.get("CI_PIPELINE_ID")
         has_ended = is_current or pipeline["status"] in _GITLAB_ENDED
@@ -121,7 +116,7 @@ def _of_schedule(forge: Forge, project: str, search: RunSearch) -> list[Any]:
 def _schedule_id(forge: Forge, project: str, schedule: str) -> int:
     if schedule.isdecimal():
         return int(schedule)
-    schedules = list(forge.http.pages(f"{project}/pipeline_schedules", _GITLAB_READ))
+    schedules = list(forge.http.pages(f"{project}/pipeline_schedules", GITLAB_READ))
     ids = [int(s["id"]) for s in schedules if s["description"].lower() == schedule.lower()]
     if len(ids) > 1:
         raise GoldentoolError(f"Several schedules are called {quote(schedule)}. Give an id: {ids}.")
@@ -140,7 +135,7 @@ def _of_workflow(forge: Forge, project: str, search: RunSearch) -> list[Any]:
     path = f"{project}/actions/workflows/{file}/runs"
 
     def wanted() -> Iterator[Any]:
-        for run in forge.http.pages(path, _GITHUB_READ, "workflow_runs", **query):
+        for run in forge.http.pages(path, GITHUB_READ, "workflow_runs", **query):
             # A fork's pull request counts as a run of `main` if its own branch has that name.
             is_request = run["event"].startswith("pull_request") and not search.event
             if not is_request and run.get("conclusion") != "skipped":

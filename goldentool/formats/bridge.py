@@ -69,8 +69,8 @@ def updated(old: Document | None, update: Update) -> str:
         for key, value in _snapshot(old.data).items()
         if key not in fresh and (key == _JOB_ID or (value is None and not run.is_file_of(NAME)))
     }
-    place = _snapshot_place(old.data)
-    if run.is_file_of(NAME) and not (place or kept or _snapshot_place(run.data)):
+    place = snapshot_place(old.data)
+    if run.is_file_of(NAME) and not (place or kept or snapshot_place(run.data)):
         return run.text
     return spans.put(old.text, place, fresh | kept)
 
@@ -92,7 +92,7 @@ def _data(golden: Golden) -> dict[str, Any]:
 
 
 def _with_metrics(old: Document, fresh: dict[str, Any], metrics: Collection[str]) -> str:
-    place = _snapshot_place(old.data)
+    place = snapshot_place(old.data)
     edits: dict[spans.Place, Any] = {}
     for name in metrics:
         if name in MEMORY:
@@ -109,7 +109,7 @@ def _with_metrics(old: Document, fresh: dict[str, Any], metrics: Collection[str]
 def locate(
     document: Document, finding: Finding, identity: Identity | None
 ) -> tuple[int, spans.Place]:
-    place = _snapshot_place(document.data)
+    place = snapshot_place(document.data)
     if finding.metric in MEMORY:
         place += (finding.metric,)
     elif finding.metric and finding.step is not None:
@@ -139,7 +139,7 @@ def _is_number(value: Any) -> bool:
     return value is None or type(value) in schema.NUMBER_TYPES or bool(is_placeholder)
 
 
-def _snapshot_place(data: dict[str, Any]) -> spans.Place:
+def snapshot_place(data: dict[str, Any]) -> spans.Place:
     """The snapshot that CI reads: the first that has content. A flat file has no place."""
     present = [key for key in _SNAPSHOTS if key in data]
     filled = [key for key in present if data[key]]
@@ -147,7 +147,7 @@ def _snapshot_place(data: dict[str, Any]) -> spans.Place:
 
 
 def _snapshot(data: dict[str, Any]) -> dict[str, Any]:
-    place = _snapshot_place(data)
+    place = snapshot_place(data)
     return (data[str(place[0])] or {}) if place else data
 
 

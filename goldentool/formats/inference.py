@@ -19,13 +19,13 @@ Request = Mapping[str, Any]
 NAME: FormatName = "inference"
 OUTPUTS = ("generated_tokens", "generated_text", "logprobs")
 TRAITS = Traits(may_be_in_string=True, null_is_nan=False)
-_ROWS = "routing_indices"
-_SAMPLE = "routing_indices_token_indices"
+ROUTING = "routing_indices"
+SAMPLED_ROWS = "routing_indices_token_indices"
 _LIST_TYPES: dict[str, set[type]] = {
     "generated_tokens": {int},
     "logprobs": {int, float},
-    _ROWS: {list},
-    _SAMPLE: {int},
+    ROUTING: {list},
+    SAMPLED_ROWS: {int},
 }
 
 
@@ -64,7 +64,7 @@ def updated(old: Document | None, update: Update) -> str:
     run = update.run
     before = old.values.requests if old else {}
     # An older golden that has every row keeps that form.
-    sampled = old is None or any(_SAMPLE in request for request in before.values())
+    sampled = old is None or any(SAMPLED_ROWS in request for request in before.values())
     requests = {
         key: _with_sample(key, request, before.get(key, {})) if sampled else request
         for key, request in run.values.requests.items()
@@ -105,16 +105,16 @@ def locate(
 
 def _with_sample(key: str, request: Request, before: Request) -> Request:
     """A run has a row for every token, but CI needs a golden that lists the tokens of its rows."""
-    rows = request.get(_ROWS)
-    if rows is None or _SAMPLE in request:
+    rows = request.get(ROUTING)
+    if rows is None or SAMPLED_ROWS in request:
         return request
-    tokens = before.get(_SAMPLE, list(range(len(rows))))
+    tokens = before.get(SAMPLED_ROWS, list(range(len(rows))))
     if lacking := [token for token in tokens if not 0 <= token < len(rows)]:
         raise FormatError(
             f"The golden samples token {lacking[0]} of request {quote(key)}, but the run has "
-            f"{count(len(rows), 'row')} of `{_ROWS}`. Rerun, or mend `{_SAMPLE}` in the golden."
+            f"{count(len(rows), 'row')} of `{ROUTING}`. Rerun, or mend `{SAMPLED_ROWS}` in the golden."
         )
-    return {**request, _ROWS: [rows[int(token)] for token in tokens], _SAMPLE: tokens}
+    return {**request, ROUTING: [rows[int(token)] for token in tokens], SAMPLED_ROWS: tokens}
 
 
 def _with_metrics(
@@ -131,7 +131,7 @@ def _with_metrics(
         if old.values.requests.keys() != requests.keys():
             raise FormatError("The run has other requests than the golden. Update the whole file.")
         for key, request in requests.items():
-            for output in (_ROWS, _SAMPLE) if name == _ROWS else (name,):
+            for output in (ROUTING, SAMPLED_ROWS) if name == ROUTING else (name,):
                 _take(data if is_bare else data[key], output, request)
     return data
 

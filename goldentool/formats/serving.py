@@ -85,7 +85,7 @@ def locate(
     else:
         for part, subtree in document.values.parts.items():
             series = subtree.metrics.get(finding.metric or "")
-            if series is not None and not series.finite.all():
+            if series is not None and not series.all_finite:
                 place = (part.gpu or "", batch, metric)
     return spans.line_of(document.text, place), place
 

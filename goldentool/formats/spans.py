@@ -49,6 +49,11 @@ def pointer(place: Place) -> str:
     return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in place)
 
 
+def key_path(place: Place) -> str:
+    """As a metric is named: `train/loss`."""
+    return "/".join(map(str, place))
+
+
 def line_of(text: str, place: Place) -> int:
     """The line of a place, or of the nearest enclosing one that exists."""
     return bisect_left(_line_ends(text), _walk(text, place)[-1].key_start) + 1

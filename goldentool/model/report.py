@@ -1,5 +1,6 @@
 """What every command returns. `schemas/report.schema.json` describes its JSON form."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -55,6 +56,10 @@ class ConfigChange:
     """It changes the data, their order or the seed."""
     commit: str | None = None
     """The commit that made it, if that is known and is not the change under review."""
+
+    @property
+    def phrase(self) -> str:
+        return f"{self.key}: {self.old or 'absent'} -> {self.new or 'absent'}"
 
 
 @dataclass(frozen=True)
@@ -251,6 +256,11 @@ class Group:
     next_step: str
     goldens: tuple[str, ...]
     by_gpu: Mapping[str, int]
+
+    @classmethod
+    def of(cls, kind: str, conclusion: str, next_step: str, members: Collection[Result]) -> "Group":
+        by_gpu = Counter(result.gpu or "unnamed" for result in members).most_common()
+        return cls(kind, conclusion, next_step, tuple(r.golden for r in members), dict(by_gpu))
 
 
 @dataclass(frozen=True)

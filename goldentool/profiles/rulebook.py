@@ -11,7 +11,7 @@ from goldentool.model.identity import metric_matches
 from goldentool.model.rule import CaseConfig, Rule, RuleOverride
 from goldentool.profiles.roles import guessed_rule
 
-OUTPUTS = (*inference.OUTPUTS, "routing_indices")
+OUTPUTS = (*inference.OUTPUTS, inference.ROUTING)
 
 
 class Rulebook:

@@ -60,7 +60,7 @@ def _droppable_gaps(
     return [
         name
         for name, series in golden.metrics.items()
-        if not series.finite.all() and (series.finite.any() or not rules[name].gated)
+        if not series.all_finite and (series.finite.any() or not rules[name].gated)
     ]
 
 

@@ -198,9 +198,7 @@ def repeats(result: Result) -> str:
 
 
 def config_changes(result: Result) -> str:
-    changes = (
-        f"{c.key}: {c.old or 'absent'} -> {c.new or 'absent'}" for c in result.config_changes
-    )
+    changes = (change.phrase for change in result.config_changes)
     return f"Its config changed{' too' if result.change else ''}: {quoted(changes)}."
 
 

@@ -110,17 +110,17 @@ def _sections(result: Result) -> Iterator[Section]:
     if failure:
         facts = (f"- {name}: {value}" for name, value in _facts(result, failure))
         yield Section("Latest failing run").add("error", "\n".join(facts))
-    yield _history(result, "History")
+    yield _history(result)
     if failure is None:
         return
-    yield from _deviations(timeline.entry(failure.run), failure, "Deviation")
+    yield from _deviations(timeline.entry(failure.run), failure)
     diagnosis = Section("Diagnosis")
     for sentence in filter(
         None, (*failure.diagnosis, failure.next_step and f"To do: {failure.next_step}")
     ):
         diagnosis.add("error", f"- {prose(sentence)}")
     yield diagnosis
-    yield _reproduce(result, failure, "How to reproduce")
+    yield _reproduce(result, failure)
 
 
 def _what_fails(result: Result, failure: Failure) -> str:
@@ -155,7 +155,7 @@ def _facts(result: Result, failure: Failure) -> Iterator[tuple[str, str]]:
     yield "Golden", code(name) + (f" as of {code(entry.golden_at[:10])}" if entry.golden_at else "")
 
 
-def _history(result: Result, heading: str) -> Section:
+def _history(result: Result) -> Section:
     """Newest first, so that the oldest rows are the ones that a size limit drops."""
     timeline = timeline_of(result)
     has_jobs = any(entry.job for entry in timeline.entries)
@@ -171,7 +171,7 @@ def _history(result: Result, heading: str) -> Section:
     names = ["Date", "Run", "Job", "Status", "Details"]
     if not has_jobs:
         names.remove("Job")
-    section = Section(heading, table_head(names))
+    section = Section("History", table_head(names))
     refreshes(timeline.later_refreshes)
     for entry in reversed(timeline.entries):
         run = link(entry.pipeline or entry.run, entry.url)
@@ -184,10 +184,10 @@ def _history(result: Result, heading: str) -> Section:
     return section
 
 
-def _deviations(entry: Entry, failure: Failure, heading: str) -> Iterator[Section]:
+def _deviations(entry: Entry, failure: Failure) -> Iterator[Section]:
     if not entry.readings:  # The run is spoilt, so its figures would mislead.
         return
-    table = Section(heading, table_head(_DEVIATIONS))
+    table = Section("Deviation", table_head(_DEVIATIONS))
     for metric in failure.metrics:
         if metric.fails_test:
             table.add("error", row((code(metric.name), *map(prose, _deviation(metric)))))
@@ -215,9 +215,9 @@ def _deviation(metric: MetricResult) -> tuple[str, ...]:
     )
 
 
-def _reproduce(result: Result, failure: Failure, heading: str) -> Section:
+def _reproduce(result: Result, failure: Failure) -> Section:
     timeline = timeline_of(result)
-    entry, section = timeline.entry(failure.run), Section(heading)
+    entry, section = timeline.entry(failure.run), Section("How to reproduce")
     if timeline.reproduce:
         checkout = f"git checkout {shlex.quote(entry.commit)}\n" if entry.commit else ""
         section.add("error", block(checkout + timeline.reproduce, "sh") + "\n")

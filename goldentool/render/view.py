@@ -23,6 +23,12 @@ def as_given(report: Report) -> list[Result]:
     return list(report.results)
 
 
+def verdict_outcome(result: Result, *, failed: bool) -> Outcome:
+    if failed:
+        return "error" if result.status == "error" else "failure"
+    return None if result.status == "pass" else "skipped"
+
+
 def _count_goldens(report: Report) -> str:
     return count(len(report.results), "golden")
 

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -157,13 +157,6 @@ def remove_worktree(git: Git, journal: Journal) -> None:
     if journal.worktree is not None:
         git.ask("worktree", "remove", "--force", "--force", journal.worktree)
         shutil.rmtree(journal.worktree, ignore_errors=True)
-
-
-def restore(git: Git, journal: Journal, touched: Collection[str] = ()) -> list[str]:
-    """Undo the update, and return what to tell the user. See `undo.undo`."""
-    from goldentool.suite.undo import undo  # That module builds on this one.
-
-    return undo(git, journal, touched).sentences
 
 
 def index_entries(git: Git, paths: list[str]) -> dict[str, str]:

@@ -75,10 +75,6 @@ def read_text(text: str, options: ReadOptions) -> Document:
     return Document(golden, text, Table(records, grid), tuple(defects), options=options)
 
 
-def column_name(place: spans.Place) -> str:
-    return "/".join(map(str, place))
-
-
 def _is_plain_text(grid: cells.Grid | None) -> bool:
     """Whether these are lines of `step value`, at most with a comment that names the columns."""
     if grid is None or grid.header is None:
@@ -145,7 +141,7 @@ def _json_records(text: str, limits: Limits) -> Iterator[Record]:
         if not (type(step) is int and 0 <= step < 10**15):
             _enforce_step(record, step_key, number)
         fields = {
-            column_name(place): _json_field(value)
+            spans.key_path(place): _json_field(value)
             for place, value in jsontext.flattened(record)
             if place != (step_key,)
         }

@@ -12,7 +12,8 @@ from typing import Any
 from goldentool.formats import cells, jsontext
 from goldentool.formats.document import Document
 from goldentool.formats.rewrite import rewritten, value_at, with_value
-from goldentool.formats.table.reading import Record, Table, column_name
+from goldentool.formats.spans import key_path
+from goldentool.formats.table.reading import Record, Table
 from goldentool.model.errors import FormatError
 from goldentool.model.golden import PLACEHOLDER, Golden
 from goldentool.model.words import quote, quoted
@@ -122,7 +123,7 @@ class _JsonRows:
         self._last = table.records[-1]
         self._step_key = _step_key(table)
         self._examples = {
-            column_name(place): (place, value)
+            key_path(place): (place, value)
             for record in table.records
             for place, value in jsontext.flattened(record.source)
         }

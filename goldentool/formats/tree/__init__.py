@@ -51,7 +51,7 @@ def locate(
     place = own.place if own else ()
     if leaves:
         # Without an identity, a part that is damaged is the likeliest subject.
-        leaf = next((leaf for leaf in leaves if not leaf.series.finite.all()), leaves[0])
+        leaf = next((leaf for leaf in leaves if not leaf.series.all_finite), leaves[0])
         found = np.flatnonzero(leaf.series.steps == finding.step)
         place = leaf.place_of(int(found[0])) if len(found) else leaf.place
     return spans.line_of(document.text, place), place

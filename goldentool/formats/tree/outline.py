@@ -55,7 +55,7 @@ class Outline:
             self._add(part, own)
         else:
             for name, value in own.metadata.items():
-                self._metadata["/".join(map(str, (*place, name)))] = value
+                self._metadata[spans.key_path((*place, name))] = value
         level = self._options.levels[len(place)]
         for key, child in branches.items():
             inner = Part(key if level == "test" else part.test, key if level == "gpu" else part.gpu)

@@ -15,7 +15,7 @@ from goldentool.formats import numerals, schema
 from goldentool.formats.cells import step_name
 from goldentool.formats.jsontext import flattened
 from goldentool.formats.options import ReadOptions
-from goldentool.formats.spans import Place
+from goldentool.formats.spans import Place, key_path
 from goldentool.model.golden import NO_POINTS, PLACEHOLDER, Golden, Series
 from goldentool.model.identity import metric_matches
 from goldentool.model.words import quote
@@ -81,7 +81,7 @@ class Section:
         return Golden("tree", metrics, metadata=self.metadata, is_part=bool(self.place))
 
     def _visit(self, node: Any, path: Place, grid: Grid, *, is_holder: bool = False) -> None:
-        name = _name(path[:-1] if is_holder else path) or _UNNAMED
+        name = key_path(path[:-1] if is_holder else path) or _UNNAMED
         place = self.place + path
         if is_metadata(path, node, self.options):
             self._keep(node, path)
@@ -125,7 +125,7 @@ class Section:
                     columns[column][(index, *column)] = value
         place = self.place + path
         for column, cells in columns.items():
-            name, values = _name(path + column), list(cells.values())
+            name, values = key_path(path + column), list(cells.values())
             prefixes = (path + column[:length] for length in range(1, len(column)))
             set_aside = is_metadata(path + column, 0, self.options) or any(
                 is_metadata(prefix, {}, self.options) for prefix in prefixes
@@ -172,9 +172,9 @@ class Section:
     def _keep(self, node: Any, path: Place) -> None:
         for below, value in flattened(node):
             if type(value) in schema.NUMBER_TYPES or isinstance(value, str):
-                self.metadata[_name(path + below)] = value
+                self.metadata[key_path(path + below)] = value
             else:
-                self.metadata[_name(path + below)] = json.dumps(value)
+                self.metadata[key_path(path + below)] = json.dumps(value)
 
 
 def is_metadata(path: Place, node: Any, options: ReadOptions) -> bool:
@@ -185,7 +185,7 @@ def is_metadata(path: Place, node: Any, options: ReadOptions) -> bool:
     is_value = not isinstance(node, dict | list) or _is_number_list(node)
     if _LIMITS.fullmatch(key) or (is_value and _BOOKKEEPING.fullmatch(key)):
         return True
-    return any(metric_matches(_name(path), pattern) for pattern in options.metadata)
+    return any(metric_matches(key_path(path), pattern) for pattern in options.metadata)
 
 
 def is_one_metric(node: dict[str, Any]) -> bool:
@@ -198,10 +198,6 @@ def holder_key(node: dict[str, Any]) -> str | None:
         key for key in _HOLDERS if _is_number_list(node.get(key)) or _is_step_map(node.get(key))
     ]
     return keys[0] if len(keys) == 1 else None
-
-
-def _name(path: Place) -> str:
-    return "/".join(map(str, path))
 
 
 def _measurement(value: Any) -> float | None:

@@ -13,7 +13,7 @@ SCRIPT = "tools/check_golden_values.py"
 def lint(script: bytes, golden: Golden, rules: Rulebook) -> Iterator[Finding]:
     if golden.format == "serving":
         return
-    if gaps := [name for name, series in golden.metrics.items() if not series.finite.all()]:
+    if gaps := [name for name, series in golden.metrics.items() if not series.all_finite]:
         series = golden.metrics[gaps[0]]
         message = (
             f"`{SCRIPT}` will fail, since it rejects any NaN or infinity, old or new, and there "

@@ -235,4 +235,4 @@ def _values(document: Document, key: Part) -> Golden | None:
 
 def _has_placeholders(document: Document) -> bool:
     goldens = [document.golden, *document.golden.parts.values()] if document.golden else []
-    return any(not s.finite.all() for golden in goldens for s in golden.metrics.values())
+    return any(not s.all_finite for golden in goldens for s in golden.metrics.values())

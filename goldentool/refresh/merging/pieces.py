@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goldentool.compare.sameness import placeholders, same_run
+from goldentool.formats.bridge import snapshot_place
 from goldentool.formats.document import Document
 from goldentool.formats.jsontext import same_data
-from goldentool.formats.spans import Place
+from goldentool.formats.spans import Place, key_path
 from goldentool.model.golden import NO_POINTS, Golden, Part, Series
 from goldentool.profiles.rulebook import OUTPUTS
 
 WHOLE_FILE = Part()
 _REQUEST_DETAILS = "other fields of the requests"
-_SNAPSHOTS = ("baseline", "current")
 
 Cell = tuple[str, Place, Any]
 """The name of a piece, one of the places that it fills in the file, and the value there."""
@@ -65,10 +65,12 @@ def cut(document: Document | None, levels: Sequence[str]) -> dict[Part, Pieces]:
     for place, node in _down_to(document.data, (), places.__contains__):
         if place in places:
             pieces = _pieces(node, place, golden.parts[places[place]])
-            prefix = "" if places[place] not in parts else _name(place) + "/"
+            prefix = "" if places[place] not in parts else key_path(place) + "/"
             parts.setdefault(places[place], {}).update({prefix + n: p for n, p in pieces.items()})
         else:
-            parts.setdefault(WHOLE_FILE, {})[_name(place)] = Piece({place: node}, is_setting=True)
+            parts.setdefault(WHOLE_FILE, {})[key_path(place)] = Piece(
+                {place: node}, is_setting=True
+            )
     return parts
 
 
@@ -110,7 +112,7 @@ def _table_cells(data: Any, golden: Golden) -> Iterator[Cell]:
 
 
 def _bridge_cells(data: Any, golden: Golden) -> Iterator[Cell]:
-    read_by_ci = tuple([key for key in _SNAPSHOTS if data.get(key)][:1])
+    read_by_ci = snapshot_place(data)
     for place, node in _down_to(data, (), lambda place: place and place != read_by_ci):
         is_step = str(place[-1]).isdigit() and place[:-1] == read_by_ci
         if is_step and node:
@@ -132,7 +134,7 @@ def _inference_cells(data: Any, golden: Golden) -> Iterator[Cell]:
 
 def _tree_cells(data: Any, golden: Golden) -> Iterator[Cell]:
     for place, node in _down_to(data, (), lambda place: False, split_steps=False):
-        yield _name(place), place, node
+        yield key_path(place), place, node
 
 
 _CELLS: dict[str, Callable[[Any, Golden], Iterator[Cell]]] = {
@@ -178,7 +180,3 @@ def _part_places(data: Any, golden: Golden, levels: Sequence[str]) -> Iterator[t
         return [(part, place) for part in spellings if part in golden.parts][:1]
 
     yield from search(data, ())
-
-
-def _name(place: Place) -> str:
-    return "/".join(map(str, place))

@@ -6,24 +6,27 @@ from goldentool.model.report import Report
 from goldentool.render.view import CommandView
 
 # Modules are named, not imported, so that the pre-commit hook loads only its own.
-_MODULES = {
-    "allow": "allow",
-    "diff": "diff",
-    "history": "history",
-    "init": "init",
-    "noise": "noise",
-    "prune": "prune",
-    "resolve": "resolve",
-    "review": "review",
-    "status": "status",
-    "timeline": "timeline",
-    "update": "update",
-    "validate": "validate",
-}
+_COMMANDS = frozenset(
+    {
+        "allow",
+        "diff",
+        "history",
+        "init",
+        "noise",
+        "prune",
+        "resolve",
+        "review",
+        "status",
+        "timeline",
+        "update",
+        "validate",
+    }
+)
 
 
 def view_of(report: Report) -> CommandView:
     """A stored report may come from a release with commands that this one lacks."""
-    module = import_module(f"{__name__}.{_MODULES.get(report.command, 'unknown')}")
+    name = report.command if report.command in _COMMANDS else "unknown"
+    module = import_module(f"{__name__}.{name}")
     view: CommandView = module.VIEW
     return view

@@ -12,7 +12,7 @@ from goldentool.render.escape import code, prose, row, table_head
 from goldentool.render.overview import Alike
 from goldentool.render.page import MOST_LISTED, Page
 from goldentool.render.text_result import describe, show_concerns, show_shifts
-from goldentool.render.view import CommandView, Outcome
+from goldentool.render.view import CommandView, Outcome, verdict_outcome
 
 _MOST_MEMBERS = 5
 _COUNTED = {
@@ -70,13 +70,7 @@ def _caution(report: Report) -> str | None:
 def _outcomes(report: Report) -> list[Outcome]:
     # Only --strict fails a diff in which nothing is red.
     strict = not (report.ok or report.failed_jobs or any(r.red for r in report.results))
-
-    def outcome(result: Result) -> Outcome:
-        if result.red or (strict and result.blocked):
-            return "error" if result.status == "error" else "failure"
-        return None if result.status == "pass" else "skipped"
-
-    return list(map(outcome, report.results))
+    return [verdict_outcome(r, failed=r.red or (strict and r.blocked)) for r in report.results]
 
 
 def _text(page: Page, report: Report, verbose: bool) -> None:

@@ -10,7 +10,7 @@ from goldentool.render.budget import Section
 from goldentool.render.escape import code, prose
 from goldentool.render.page import MOST_LISTED, Page
 from goldentool.render.timeline_phrases import HEADINGS, LEGEND, by_health, timeline_of
-from goldentool.render.view import CommandView, Outcome, as_given
+from goldentool.render.view import CommandView, Outcome, as_given, verdict_outcome
 
 _MOST_IN_FULL = 4
 _QUIET = ("passing", "unjudged")
@@ -176,12 +176,7 @@ def _page(report: Report) -> str:
 
 
 def _outcomes(report: Report) -> list[Outcome]:
-    def outcome(result: Result) -> Outcome:
-        if result.red:
-            return "error" if result.status == "error" else "failure"
-        return None if result.status == "pass" else "skipped"
-
-    return list(map(outcome, report.results))
+    return [verdict_outcome(result, failed=result.red) for result in report.results]
 
 
 VIEW = CommandView(
