@@ -12,11 +12,11 @@ from goldentool.model.words import count, quoted
 from goldentool.refresh.destination import Destination
 from goldentool.refresh.paragraphs import INDENT, inert
 from goldentool.refresh.unused import unused_goldens
-from goldentool.suite import committer, preflight
-from goldentool.suite.committer import Changeset
+from goldentool.suite import preflight, transaction
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 from goldentool.suite.suite import Suite
+from goldentool.suite.transaction import Changeset
 
 
 def prune(
@@ -64,7 +64,7 @@ def _committed(
     git = suite.git
     with preflight.exclusive(git):
         preflight.require_idle(git)
-        notices = committer.recover(git)
+        notices = transaction.recover(git)
         _require_committed_matrix(suite)
         target = Destination.find(git, branch)
         target.require_safe(planned.goldens)

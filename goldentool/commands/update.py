@@ -19,7 +19,7 @@ from goldentool.refresh.destination import Destination
 from goldentool.refresh.mid_merge import conflicted_goldens, require_replaceable
 from goldentool.refresh.options import UpdateOptions
 from goldentool.refresh.plan import Edit, Planner
-from goldentool.suite import committer, preflight
+from goldentool.suite import preflight, transaction
 from goldentool.suite.opening import open_suite
 from goldentool.suite.paths import PathLike
 from goldentool.suite.suite import Suite
@@ -94,7 +94,7 @@ def _in_charge(suite: Suite, how: UpdateOptions) -> Iterator[list[str]]:
         if how.commit:
             preflight.require_no_operation(suite.git)
         preflight.require_unlocked_index(suite.git)
-        notices = committer.recover(suite.git)
+        notices = transaction.recover(suite.git)
         try:
             yield notices
         except GoldentoolError as error:

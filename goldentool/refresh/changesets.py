@@ -11,7 +11,7 @@ from goldentool.refresh.message import commit_message
 from goldentool.refresh.options import UpdateOptions
 from goldentool.refresh.plan import Edit
 from goldentool.suite import committer
-from goldentool.suite.committer import Changeset
+from goldentool.suite.transaction import Changeset
 
 
 def changesets_of(edits: list[Edit], report: Report, how: UpdateOptions) -> Iterator[Changeset]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from goldentool.model.errors import GoldentoolError
 from goldentool.model.words import quote, quoted
 from goldentool.suite import committer, preflight
-from goldentool.suite.committer import Changeset
 from goldentool.suite.git import Git, literal
 from goldentool.suite.suite import Suite
 from goldentool.suite.trailers import RUN_TRAILER
+from goldentool.suite.transaction import Changeset
 
 
 @dataclass(frozen=True)

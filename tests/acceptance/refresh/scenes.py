@@ -6,7 +6,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from goldentool.suite import committer
+from goldentool.suite import transaction
 from goldentool.suite.git import Git
 from tests.support.builders import GOLDEN, RUN, series
 from tests.support.repo import Ran
@@ -30,7 +30,7 @@ def subjects(repo, revision="HEAD"):
 
 def recover(repo):
     with closing(Git(repo.path)) as git:
-        return " ".join(committer.recover(git))
+        return " ".join(transaction.recover(git))
 
 
 def killed(repo, *flags):

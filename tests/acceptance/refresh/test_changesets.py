@@ -7,8 +7,8 @@ import pytest
 
 from goldentool import GoldentoolError
 from goldentool.suite import committer, preflight
-from goldentool.suite.committer import Changeset
 from goldentool.suite.git import Git
+from goldentool.suite.transaction import Changeset
 from tests.acceptance.refresh.scenes import AS_IT_WAS
 from tests.support.builders import GOLDEN
 

@@ -8,8 +8,8 @@ import pexpect
 import pytest
 
 from goldentool.suite import committer
-from goldentool.suite.committer import Changeset
 from goldentool.suite.git import Git
+from goldentool.suite.transaction import Changeset
 from tests.acceptance.refresh.scenes import (
     AS_IT_WAS,
     FIRST,
