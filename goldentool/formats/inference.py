@@ -112,7 +112,8 @@ def _with_sample(key: str, request: Request, before: Request) -> Request:
     if lacking := [token for token in tokens if not 0 <= token < len(rows)]:
         raise FormatError(
             f"The golden samples token {lacking[0]} of request {quote(key)}, but the run has "
-            f"{count(len(rows), 'row')} of `{ROUTING}`. Rerun, or mend `{SAMPLED_ROWS}` in the golden."
+            f"{count(len(rows), 'row')} of `{ROUTING}`. "
+            f"Rerun, or mend `{SAMPLED_ROWS}` in the golden."
         )
     return {**request, ROUTING: [rows[int(token)] for token in tokens], SAMPLED_ROWS: tokens}
 

@@ -31,9 +31,8 @@ def require_replaceable(suite: Suite, paths: Sequence[str], *, whole_files: bool
             )
         if path in unmerged:
             # `git checkout --ours` changes the file, but the index still has that version.
-            is_gits = path not in touched or on_disk.get(path) in filter(
-                None, unmerged[path].blobs.all
-            )
+            versions = {blob for blob in unmerged[path].blobs.all if blob}
+            is_gits = path not in touched or on_disk.get(path) in versions
         else:
             is_gits = on_disk.get(path) == journal.blob_of(staged.get(path))
         if not is_gits:
